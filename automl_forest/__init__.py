@@ -1,0 +1,18 @@
+"""Plugin-based AutoML for tables: a searched cascade of any learners, and a fast deep forest."""
+
+from automl_forest.lazy import exports
+
+__getattr__ = exports(
+    __name__,
+    estimators=[
+        "AutoForestClassifier",
+        "AutoForestRegressor",
+        "CascadeClassifier",
+        "CascadeRegressor",
+        "load",
+    ],
+    hooks=["hookimpl"],
+    monitor=["Monitor"],
+    specs=["Event", "Learner", "Metric", "Problem", "Stage", "Start"],
+    storable=["Storable"],
+)

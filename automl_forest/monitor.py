@@ -1,0 +1,60 @@
+"""Early stopping and soft deadlines, written once for every learner that trains in steps."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+
+class Monitor:
+    """Watches held-out rows while a learner trains. Passed to a ``fit`` that takes ``monitor``.
+
+    The learner calls `report` now and then with its predictions for `X`, stops when `should_stop`
+    says so, and keeps the state that it had at `best_step`.
+
+    The same rows also score the member, and choosing the step on them would flatter that score.
+    So they are cut in two, and each half's `honest_prediction` is from the other half's best step.
+    """
+
+    def __init__(
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        row_loss: Callable[[np.ndarray], np.ndarray],
+        first_half: np.ndarray,
+        seconds: float | None = None,
+    ) -> None:
+        self.X, self.y, self.seconds = X, y, seconds
+        self.step = self.best_step = 0
+        self.honest_prediction: np.ndarray | None = None
+        self._row_loss = row_loss
+        self._halves = (first_half, ~first_half)
+        self._best_losses = [np.inf, np.inf]
+        self._best_loss = np.inf
+        self._started = time.monotonic()
+
+    def report(self, step: int, prediction: np.ndarray) -> bool:
+        """Record class probabilities or values for `X`, and say whether they are the best so far."""
+        prediction = prediction.reshape(len(self.X), -1)
+        if self.honest_prediction is None:
+            self.honest_prediction = prediction.copy()
+        row_losses = self._row_loss(prediction)
+        losses = [row_losses[half].sum() for half in self._halves]
+        for side, loss in enumerate(losses):
+            if loss <= self._best_losses[side]:
+                self._best_losses[side] = loss
+                other = self._halves[1 - side]
+                self.honest_prediction[other] = prediction[other]
+        self.step = step
+        if sum(losses) < self._best_loss:
+            self._best_loss, self.best_step = sum(losses), step
+        return self.best_step == step
+
+    @property
+    def time_used(self) -> float:
+        """The share of this fit's time that is gone; always 0 without a time limit."""
+        return 0.0 if self.seconds is None else (time.monotonic() - self._started) / self.seconds
+
+    def should_stop(self, patience: float) -> bool:
+        """Whether time is up, or nothing has improved for ``patience`` steps."""
+        return self.time_used >= 1 or self.step - self.best_step >= patience

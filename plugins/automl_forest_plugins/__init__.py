@@ -1,0 +1,1 @@
+"""The built-in learners, stages and metrics. Each uses the hooks that an outside plugin uses."""
