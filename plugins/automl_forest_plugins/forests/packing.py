@@ -1,0 +1,61 @@
+"""The form in which trees are saved: about two bytes a node, since their order implies their links."""
+
+from typing import Any
+
+import numpy as np
+
+from automl_forest_plugins.compiled import lean_kernel
+
+from .growing import LEAF_CUT, NODE
+from .predicting import Trees
+
+
+def pack(trees: Trees) -> dict[str, Any]:
+    """Plain, narrow arrays that hold all there is to the trees."""
+    is_split = trees.nodes["is_split"].astype(bool)
+    return trees._asdict() | {
+        "nodes": {
+            "is_split": np.packbits(is_split),
+            "columns": _narrow(trees.nodes["column"][is_split]),
+            "cuts": trees.nodes["cut"][is_split],
+            # Mixed leaves are numbered in order, so it is enough to mark them.
+            "labels": _narrow(np.minimum(trees.nodes["link"][~is_split], trees.mixed_starts[0])),
+        }
+    }
+
+
+def unpack(packed: dict[str, Any]) -> Trees:
+    """The inverse of `pack`."""
+    parts = packed["nodes"]
+    nodes = np.zeros(len(parts["cuts"]) + len(parts["labels"]), NODE)
+    is_split = np.unpackbits(parts["is_split"], count=len(nodes)).view(bool)
+    splits, leaves = np.flatnonzero(is_split), np.flatnonzero(~is_split)
+    nodes["is_split"] = is_split
+    nodes["column"][splits], nodes["cut"][splits] = parts["columns"], parts["cuts"]
+    nodes["link"][leaves], nodes["cut"][leaves] = parts["labels"], LEAF_CUT
+    _link(nodes, int(packed["mixed_starts"][0]), np.empty(len(splits), np.int64))
+    # Read-only arrays would make the kernels compile a second time.
+    arrays = {name: np.require(packed[name], requirements="W") for name in Trees._fields[1:-1]}
+    return Trees(nodes=nodes, n_classes=packed["n_classes"], **arrays)
+
+
+def _narrow(numbers: np.ndarray) -> np.ndarray:
+    return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))
+
+
+@lean_kernel
+def _link(nodes: np.ndarray, n_pure: int, waiting: np.ndarray) -> None:
+    n_waiting = n_mixed = 0
+    for place in range(len(nodes)):
+        if nodes[place].is_split:
+            waiting[n_waiting] = place
+            n_waiting += 1
+            continue
+        if nodes[place].link == n_pure:
+            nodes[place].link += n_mixed
+            n_mixed += 1
+        if n_waiting:  # What follows a leaf is the right child of the latest split that lacks one...
+            n_waiting -= 1
+            nodes[waiting[n_waiting]].link = place + 1 - waiting[n_waiting]
+        else:  # ...or else the next tree.
+            n_mixed = 0

@@ -1,0 +1,76 @@
+"""The forests as learners."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from automl_forest.hooks import hookimpl
+from automl_forest.specs import Learner, Params, Problem, Start, build
+
+if TYPE_CHECKING:
+    from optuna import Trial
+
+PACKAGE = "automl_forest_plugins.forests"
+MIN_SPLIT_SHARE = 4e-5
+"""Splits no node with a smaller share of the rows. It bites from 50,000 rows, and bounds a tree's size."""
+
+
+@hookimpl
+def learners() -> Iterable[Learner]:
+    yield _learner("random_forest", "RandomForest", "sqrt", promise=0.25, nanoseconds=2.5)
+    yield _learner("extra_trees", "ExtraTrees", "sqrt", promise=0.35, nanoseconds=1.5)
+    yield _learner("completely_random", "CompletelyRandomForest", 1, promise=0.05, nanoseconds=3.0)
+
+
+@hookimpl
+def stored_types() -> Mapping[str, str]:
+    return {
+        "forests.random_forest_classifier": f"{PACKAGE}.estimators:RandomForestClassifier",
+        "forests.random_forest_regressor": f"{PACKAGE}.estimators:RandomForestRegressor",
+        "forests.extra_trees_classifier": f"{PACKAGE}.estimators:ExtraTreesClassifier",
+        "forests.extra_trees_regressor": f"{PACKAGE}.estimators:ExtraTreesRegressor",
+        "forests.completely_random_classifier": f"{PACKAGE}.estimators:CompletelyRandomForestClassifier",
+        "forests.completely_random_regressor": f"{PACKAGE}.estimators:CompletelyRandomForestRegressor",
+        "forests.unsupervised": f"{PACKAGE}.estimators:UnsupervisedForest",
+        "forests.forest": f"{PACKAGE}.forest:Forest",
+        "forests.binner": f"{PACKAGE}.binning:Binner",
+    }
+
+
+def _learner(name: str, kind: str, max_features: str | int, promise: float, nanoseconds: float) -> Learner:
+    """``nanoseconds`` is the time to try one feature on one row at one depth."""
+    defaults = {"max_features": max_features, "min_samples_split": MIN_SPLIT_SHARE}
+
+    def space(trial: Trial) -> Params:
+        params: dict[str, float] = {
+            "min_samples_leaf": trial.suggest_int("min_samples_leaf", 1, 32, log=True)
+        }
+        if max_features != 1:
+            params["max_features"] = trial.suggest_float("max_features", 0.05, 1.0, log=True)
+        return params
+
+    def cost(problem: Problem, params: Params) -> float:
+        share = params.get("max_features", max_features)
+        tried = share * problem.n_features if isinstance(share, float) else share
+        if not isinstance(tried, int | float):
+            tried = math.sqrt(problem.n_features)
+        visits = params.get("n_estimators", 100) * problem.n_rows * math.log2(problem.n_rows + 1)
+        return 0.01 + visits * (tried + 2) * nanoseconds * 1e-9
+
+    return Learner(
+        name,
+        classifier=partial(_build, f"{kind}Classifier", **defaults),
+        regressor=partial(_build, f"{kind}Regressor", **defaults),
+        form="codes",
+        out_of_bag=True,
+        space=space,
+        cost=cost,
+        portfolio=lambda problem: [Start(promise=promise)],
+    )
+
+
+def _build(estimator: str, /, **params: Any) -> Any:
+    return build(f"{PACKAGE}.estimators:{estimator}", params)
