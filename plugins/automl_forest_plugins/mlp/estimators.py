@@ -1,0 +1,244 @@
+"""The scikit-learn estimators."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+from automl_forest.monitor import Monitor
+from automl_forest.storable import Storable
+
+from .columns import Columns
+from .network import Network, initial_weights
+from .objectives import Classes, Objective, Values
+from .sizing import usual_batch_size
+from .training import Trainer
+
+TABLE: dict[str, Any] = {"dtype": np.float32, "order": "C", "ensure_all_finite": "allow-nan"}
+
+
+class MLP(Storable, BaseEstimator):
+    """What the classifier and the regressor share."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "width": [Interval(Integral, 1, None, closed="left")],
+        "depth": [Interval(Integral, 1, None, closed="left")],
+        "epochs": [Interval(Integral, 1, None, closed="left")],
+        "batch_size": [Interval(Integral, 1, None, closed="left"), None],
+        "learning_rate": [Interval(Real, 0, None, closed="neither")],
+        "weight_decay": [Interval(Real, 0, None, closed="left")],
+        "dropout": [Interval(Real, 0, 1, closed="left")],
+        "frequency": [Interval(Real, 0, None, closed="left")],
+        "label_smoothing": [Interval(Real, 0, 1, closed="left")],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        *,
+        width: int = 128,
+        depth: int = 3,
+        epochs: int = 40,
+        batch_size: int | None = None,
+        learning_rate: float = 0.15,
+        weight_decay: float = 0.02,
+        dropout: float = 0.2,
+        frequency: float = 1.5,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.width = width
+        self.depth = depth
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.dropout = dropout
+        self.frequency = frequency
+        self.random_state = random_state
+
+    def _train(
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        weight: np.ndarray,
+        objective: Objective,
+        categorical: ArrayLike | None,
+        monitor: Monitor | None,
+    ) -> Self:
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        self.objective_ = objective
+        self.columns_ = Columns(X, _category_mask(X, categorical), rng)
+        hidden = [self.width] * self.depth
+        weights = initial_weights(self.columns_, hidden, objective.baseline, self.frequency, rng)
+        batch_size = min(self.batch_size or usual_batch_size(len(X)), len(X))
+        trainer = Trainer(self.epochs, batch_size, self.learning_rate, self.weight_decay, self.dropout)
+        self.weights_ = trainer.train(Network(self.columns_, weights), objective, X, y, weight, monitor, rng)
+        self._build_network()
+        return self
+
+    def _predict(self, X: ArrayLike) -> np.ndarray:
+        if not self._is_plain(X):
+            check_is_fitted(self)
+            X = validate_data(self, X, reset=False, **TABLE)
+        return self.objective_.predict(self._network.predict(np.asarray(X)))
+
+    def _is_plain(self, X: ArrayLike) -> bool:
+        """Whether X can skip scikit-learn's checks, which cost more than predicting a row."""
+        return (
+            type(X) is np.ndarray
+            and X.dtype == np.float32
+            and hasattr(self, "weights_")
+            and not hasattr(self, "feature_names_in_")
+            and X.shape[1:] == (self.n_features_in_,)
+            and len(X) > 0
+            and not np.isinf(X).any()
+        )
+
+    def _build_network(self) -> None:
+        """Predict in double precision, because BLAS rounds a row differently alone and in a batch."""
+        weights = {name: value.astype(np.float64) for name, value in self.weights_.items()}
+        self._network = Network(self.columns_, weights)
+
+    def import_state(self, state: dict[str, Any]) -> None:
+        super().import_state(state)
+        if "weights_" in state:
+            self._build_network()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class MLPClassifier(ClassifierMixin, MLP):
+    """A neural network for tables, with learned embeddings of numbers and categories.
+
+    It takes raw columns: NaN marks a gap, and nothing needs scaling.
+
+    Parameters
+    ----------
+    width, depth : the units in each hidden layer, and the number of those layers.
+    epochs : passes over the rows. A monitor's time limit can shorten the schedule.
+    batch_size : rows in a step; by default from 16 to 512, more on longer tables.
+    learning_rate : the peak of the schedule.
+    weight_decay : its strength on a noiseless table. It rises on short, noisy ones.
+    dropout : the share of units dropped on pure noise. It falls as the targets are explained.
+    frequency : the initial spread of the periodic embeddings' frequencies, or 0 for no such embeddings.
+    label_smoothing : the share of each label that is spread over all classes.
+    random_state : seeds the weights and the order of the rows.
+    """
+
+    def __init__(
+        self,
+        *,
+        width: int = 128,
+        depth: int = 3,
+        epochs: int = 40,
+        batch_size: int | None = None,
+        learning_rate: float = 0.15,
+        weight_decay: float = 0.02,
+        dropout: float = 0.2,
+        frequency: float = 1.5,
+        label_smoothing: float = 0.0,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        super().__init__(
+            width=width,
+            depth=depth,
+            epochs=epochs,
+            batch_size=batch_size,
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            dropout=dropout,
+            frequency=frequency,
+            random_state=random_state,
+        )
+        self.label_smoothing = label_smoothing
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        categorical: ArrayLike | None = None,
+        monitor: Monitor | None = None,
+    ) -> Self:
+        """Train. ``categorical`` is a boolean mask of the columns that hold codes counted from 0."""
+        self._validate_params()
+        table, labels = validate_data(self, X, y, **TABLE)
+        check_classification_targets(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        table, codes, weight = _weighted_rows(table, codes, sample_weight)
+        objective = Classes(codes, weight, len(self.classes_), self.label_smoothing)
+        return self._train(table, codes, weight, objective, categorical, monitor)
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """One column of probabilities for each of ``classes_``."""
+        return self._predict(X)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The likeliest class of each row."""
+        likeliest = self._predict(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+
+class MLPRegressor(RegressorMixin, MLP):
+    """The network of `MLPClassifier` for one or several numeric targets, with the same parameters
+    but for ``label_smoothing``. Predictions stay within the range of the training targets.
+    """
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        categorical: ArrayLike | None = None,
+        monitor: Monitor | None = None,
+        quantile: float | None = None,
+    ) -> Self:
+        """Train for the mean, or for a ``quantile``. ``categorical`` masks the columns that hold codes."""
+        self._validate_params()
+        if quantile is not None:
+            check_scalar(quantile, "quantile", Real, min_val=0, max_val=1, include_boundaries="neither")
+        table, targets = validate_data(self, X, y, multi_output=True, y_numeric=True, **TABLE)
+        self.target_shape_ = targets.shape[1:]
+        targets = targets.reshape(len(table), -1).astype(np.float64)
+        table, targets, weight = _weighted_rows(table, targets, sample_weight)
+        return self._train(table, targets, weight, Values(targets, weight, quantile), categorical, monitor)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The predicted targets, shaped as in training."""
+        return self._predict(X).reshape(-1, *self.target_shape_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def _weighted_rows(
+    X: np.ndarray, y: np.ndarray, sample_weight: ArrayLike | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows that count, so that those with no weight do not even affect the scaling."""
+    weight = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+    kept = weight > 0
+    if not kept.any():
+        raise ValueError("sample_weight is zero for every row.")
+    return (X, y, weight) if kept.all() else (X[kept], y[kept], weight[kept])
+
+
+def _category_mask(X: np.ndarray, categorical: ArrayLike | None) -> np.ndarray:
+    mask = np.zeros(X.shape[1], bool) if categorical is None else np.asarray(categorical)
+    if mask.dtype != bool or mask.shape != X.shape[1:]:
+        raise ValueError(f"categorical must hold one boolean for each of the {X.shape[1]} columns.")
+    for column in np.flatnonzero(mask):
+        codes = np.ascontiguousarray(X[:, column])
+        if (wrong := codes[(codes < 0) | (codes > np.floor(codes))]).size:
+            raise ValueError(f"Column {column} is categorical, but {wrong[0]} is not a code counted from 0.")
+    return mask

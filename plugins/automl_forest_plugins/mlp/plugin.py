@@ -1,0 +1,83 @@
+"""Describes the ``mlp`` learner."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from automl_forest.hooks import hookimpl
+from automl_forest.specs import Learner, Params, Problem, Start
+
+from .sizing import cost, epoch_seconds
+
+if TYPE_CHECKING:
+    from optuna import Trial
+
+HOME = "automl_forest_plugins.mlp"
+WIDTHS = (32, 48, 64, 96, 128, 192, 256, 384)
+MAX_PERIODIC_FEATURES = 200
+
+
+def space(trial: Trial) -> Params:
+    """Parameters that suit the classifier and the regressor alike."""
+    return {
+        "width": 32 * trial.suggest_int("width_in_32s", 2, 8, log=True),
+        "depth": trial.suggest_int("depth", 2, 4),
+        "epochs": trial.suggest_int("epochs", 15, 120, log=True),
+        "learning_rate": trial.suggest_float("learning_rate", 0.05, 0.3, log=True),
+        "weight_decay": trial.suggest_float("weight_decay", 0.004, 0.08, log=True),
+        "dropout": trial.suggest_float("dropout", 0.0, 0.5),
+        "frequency": trial.suggest_float("frequency", 0.3, 10.0, log=True),
+    }
+
+
+def sized(problem: Problem, widest: int, epochs: int, **params: float) -> Params:
+    """The widest network that gets enough steps in the time, with as many of the epochs as then fit."""
+    if problem.task == "multiclass":
+        params["label_smoothing"] = 0.03
+    if problem.n_features - len(problem.levels) > MAX_PERIODIC_FEATURES:
+        params["frequency"] = 0.0
+
+    def affordable_epochs(width: int) -> float:
+        return (problem.seconds or 10) / epoch_seconds(problem, {**params, "width": width})
+
+    enough = min(0.5 * epochs, 15 * (12_000 / problem.n_rows) ** 0.5)
+    width = max((w for w in WIDTHS if w <= widest and affordable_epochs(w) >= enough), default=48)
+    # The margin lets a quick machine use its time; on a slow one the clock shortens the schedule.
+    return {**params, "width": width, "epochs": max(2, min(epochs, round(1.3 * affordable_epochs(width))))}
+
+
+def portfolio(problem: Problem) -> list[Start]:
+    """A network for any table, one for sharp detail, and a smooth, restrained one."""
+    many_classes = problem.task == "multiclass" and problem.n_outputs >= 8
+    widest = 64 if problem.n_rows < 3000 else 256 if many_classes else 128 if problem.n_rows < 30_000 else 192
+    return [
+        Start(sized(problem, widest, 50), promise=1.0 if many_classes else 0.8),
+        Start(sized(problem, widest * 3 // 2, 100, frequency=5.0, weight_decay=0.01), promise=0.4),
+        Start(sized(problem, widest * 3 // 2, 60, frequency=0.0, dropout=0.4), promise=0.4),
+    ]
+
+
+@hookimpl
+def learners() -> list[Learner]:
+    return [
+        Learner(
+            "mlp",
+            classifier=f"{HOME}.estimators:MLPClassifier",
+            regressor=f"{HOME}.estimators:MLPRegressor",
+            form="codes",
+            space=space,
+            cost=cost,
+            portfolio=portfolio,
+        )
+    ]
+
+
+@hookimpl
+def stored_types() -> dict[str, str]:
+    return {
+        "mlp.classifier": f"{HOME}.estimators:MLPClassifier",
+        "mlp.regressor": f"{HOME}.estimators:MLPRegressor",
+        "mlp.columns": f"{HOME}.columns:Columns",
+        "mlp.classes": f"{HOME}.objectives:Classes",
+        "mlp.values": f"{HOME}.objectives:Values",
+    }
