@@ -4,6 +4,7 @@ from automl_forest.lazy import exports
 
 __getattr__ = exports(
     __name__,
+    competition=["compete"],
     estimators=[
         "AutoForestClassifier",
         "AutoForestRegressor",

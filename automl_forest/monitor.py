@@ -16,6 +16,9 @@ class Monitor:
     So they are cut in two, and each half's `honest_prediction` is from the other half's best step.
     """
 
+    last_step: int | None = None
+    """Where training will be told to stop, if that is known beforehand."""
+
     def __init__(
         self,
         X: np.ndarray,
@@ -58,3 +61,20 @@ class Monitor:
     def should_stop(self, patience: float) -> bool:
         """Whether time is up, or nothing has improved for ``patience`` steps."""
         return self.time_used >= 1 or self.step - self.best_step >= patience
+
+
+class Countdown(Monitor):
+    """For a fit on all rows, with none to watch: stops at the step that the folds found best."""
+
+    def __init__(self, X: np.ndarray, y: np.ndarray, steps: int, seconds: float | None) -> None:
+        super().__init__(X, y.squeeze(), np.zeros_like, np.ones(len(X), bool), seconds)
+        self.last_step: int = steps
+
+    def report(self, step: int, prediction: np.ndarray) -> bool:
+        self.step = step
+        if step <= self.last_step or not self.best_step:
+            self.best_step = step
+        return self.best_step == step
+
+    def should_stop(self, patience: float) -> bool:
+        return self.time_used >= 1 or self.step >= self.last_step

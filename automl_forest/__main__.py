@@ -1,0 +1,5 @@
+"""``python -m automl_forest`` is the ``automl-forest`` command."""
+
+from automl_forest.cli import main
+
+main()

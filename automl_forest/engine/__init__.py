@@ -1,0 +1,1 @@
+"""Fits members, blends them and stacks them into layers."""

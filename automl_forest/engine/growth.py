@@ -1,0 +1,55 @@
+"""Grows a cascade from a recipe."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from automl_forest.engine.depth import FEWEST_ROWS, Audit, stands_out
+from automl_forest.engine.log import Log
+from automl_forest.engine.scoring import Scorer
+from automl_forest.engine.stack import Footing, Stack
+from automl_forest.engine.trainer import Job, Trainer
+from automl_forest.recipe import Member
+
+
+@dataclass
+class Grower:
+    trainer: Trainer
+    scorer: Scorer
+    log: Log
+    screening: bool
+
+    def grow(self, layers: Sequence[Sequence[Member]], max_layers: int, last: Sequence[Member]) -> Stack:
+        """Fit the layers, repeat the top one for as long as that helps, and end with ``last`` if it is given."""
+        data = self.trainer.data
+        stack = self._add(None, layers[0])
+        for members in layers[1:]:
+            stack = self._add(stack, members)
+        audit = None
+        while len(stack.levels) < max_layers and len(data) >= FEWEST_ROWS and len(data.plan.folds) > 1:
+            taller = self._add(stack, layers[-1], is_final=False)
+            if not stands_out(taller, data, self.scorer):
+                break
+            audit = audit or Audit(self.trainer, self.scorer)
+            if not audit.confirms(taller):
+                self.log.say(
+                    "note", f"Layer {len(taller.levels)} gained only on rows that the layer below had seen."
+                )
+                break
+            stack = taller
+            self.log.best(stack)
+        return self._add(stack, last) if last else stack
+
+    def _add(self, stack: Stack | None, members: Sequence[Member], is_final: bool = True) -> Stack:
+        data, footing = self.trainer.data, None
+        if stack:
+            footing = Footing.on(stack.candidates, data, stack.oof if self.screening else None)
+        depth = len(stack.levels) if stack else 0
+        candidates = self.trainer.run(
+            [Job(member, depth, footing.below if footing else None) for member in members]
+        )
+        for candidate in candidates:
+            self.log.finished(candidate)
+        taller = Stack.blend(candidates, data, self.scorer, stack, footing)
+        if is_final:
+            self.log.best(taller)
+        return taller

@@ -1,0 +1,23 @@
+"""The error and the warning that users are meant to read."""
+
+from collections.abc import Iterable
+
+
+class AutoForestError(ValueError):
+    """A problem that the caller can fix, said in one sentence."""
+
+
+class AutoForestWarning(UserWarning):
+    """Something that the caller should know, although the work goes on."""
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """The first few items, for a message."""
+    shown = [repr(item) for item in items]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def cause(error: BaseException) -> str:
+    """An exception on one line."""
+    text = " ".join(str(error).split())
+    return text if isinstance(error, AutoForestError) else f"{type(error).__name__}: {text}"

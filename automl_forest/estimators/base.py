@@ -1,0 +1,238 @@
+"""What the four estimators share."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from automl_forest.engine.log import Log
+from automl_forest.engine.stack import Stack
+from automl_forest.errors import listing
+from automl_forest.executors.resources import cores
+from automl_forest.preparation import Prepared, prepare
+from automl_forest.registry import Registry
+from automl_forest.result import Result
+
+LEADERBOARD_COLUMNS = [
+    "key",
+    "layer",
+    "learner",
+    "stages",
+    "status",
+    "score",
+    "weight",
+    "seconds",
+    "cause",
+    "params",
+]
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Estimator(BaseEstimator):
+    learners: Sequence[Any] | str | None = None
+    stages: Sequence[Any] | str | None = None
+    metric: Any = None
+    cv: Any = None
+    refits: int = 0
+    plugins: Sequence[object] | None = None
+    executor: Any = None
+    n_jobs: int | None = None
+    memory_limit: float | None = None
+    random_state: Any = None
+    verbose: int = 0
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, X_unlabeled: Any = None
+    ) -> Self:
+        """Fit on a table as it is: numbers, text, categories, dates and gaps need no preparation.
+
+        Rows with the same value in ``groups`` are never split between training and validation.
+        ``X_unlabeled`` goes to the stages and learners that can learn from rows with no label.
+        """
+        started = time.monotonic()
+        plugins = list(self.plugins or ())
+        if self.verbose:
+            from automl_forest.progress import ProgressDisplay
+
+            plugins.append(ProgressDisplay(self.verbose))
+        self._fit((X, y, sample_weight, groups, X_unlabeled), Registry(plugins), started)
+        return self
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model to one self-contained file, which `automl_forest.load` reads."""
+        from automl_forest.saving.model_file import save_model
+
+        simple = {name: value for name, value in self.get_params(deep=False).items() if _is_simple(value)}
+        save_model(path, type(self).__name__, simple, self._result, Registry(self.plugins))
+
+    def report(self, path: str | PathLike[str] | None = None) -> str:
+        """One self-contained HTML page about the model, also written to ``path`` if that is given."""
+        from automl_forest.report.page import report
+
+        return report(self._result, path)
+
+    def predict_members(self, X: Any) -> dict[str, np.ndarray]:
+        """The prediction of each member of the first layer, by its key in the leaderboard."""
+        result = self._result
+        outputs = result.model.first_outputs(result.table(X), cores(self.n_jobs))
+        return {key: result.output(output) for key, output in zip(result.keys[0], outputs)}
+
+    @property
+    def recipe_(self) -> dict[str, Any]:
+        """The model's members as plain JSON, for ``recipe=`` of a cascade."""
+        return self._result.recipe
+
+    @property
+    def leaderboard_(self) -> pd.DataFrame:
+        """Every member that was tried, the best first, with its weight or the cause of its failure."""
+        board = pd.DataFrame(self._result.leaderboard, columns=LEADERBOARD_COLUMNS)
+        board["stages"] = [", ".join(stages) for stages in board["stages"]]
+        return board.sort_values(
+            "score", ascending=not self._result.greater_is_better, kind="stable", ignore_index=True
+        )
+
+    @property
+    def oof_prediction_(self) -> np.ndarray:
+        """Out-of-fold probabilities or values, one row per training row; NaN where no fold held it out."""
+        return self._result.output(self._result.oof)
+
+    @property
+    def oof_score_(self) -> float:
+        """The metric of `oof_prediction_`, in its natural sign."""
+        return self._result.layer_scores[-1]
+
+    @property
+    def layer_scores_(self) -> list[float]:
+        """The out-of-fold score after each layer."""
+        return self._result.layer_scores
+
+    @property
+    def notes_(self) -> list[str]:
+        """The columns that were left out, and those that seem to give the target away."""
+        return self._result.notes
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns at fit."""
+        return self._result.schema.n_inputs
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The names of the columns at fit, if they had any."""
+        if not self._result.schema.named:
+            raise AttributeError("The training table had no column names.")
+        return np.array([column.name for column in self._result.schema.columns], object)
+
+    def _fit(self, arguments: tuple[Any, ...], registry: Registry, started: float) -> None:
+        raise NotImplementedError
+
+    @contextmanager
+    def _logged(
+        self, arguments: tuple[Any, ...], registry: Registry, started: float, **plan: Any
+    ) -> Iterator[tuple[Prepared, Log]]:
+        """Prepare the data, and tell the observers when the work starts and ends."""
+        prepared = prepare(
+            *arguments,
+            classifies=is_classifier(self),
+            metric=self.metric,
+            cv=self.cv,
+            registry=registry,
+            **plan,
+        )
+        data = prepared.data
+        log = Log(registry, data, prepared.scorer, started)
+        try:
+            log.say(
+                "start", f"{data.task} task on {len(data):,} rows, scored by {prepared.scorer.metric.name}"
+            )
+            for note in prepared.notes():
+                log.note(note)
+            if leaks := prepared.leaks():
+                log.note(
+                    f"The target can be read from {listing(leaks)}; if that is a leak, leave it out.",
+                    warn=True,
+                )
+            yield prepared, log
+        finally:
+            log.say("end", "done")
+
+    def _keep(
+        self, stack: Stack, prepared: Prepared, log: Log, importance: dict[str, float] | None = None
+    ) -> None:
+        self.result_ = Result.of(stack, prepared, log, importance)
+        self.member_oof_ = {each.key: self.result_.output(each.oof) for each in stack.levels[0].candidates}
+
+    def _seed(self) -> int:
+        state = self.random_state
+        state = state.randint(2**31) if isinstance(state, np.random.RandomState) else state
+        return int(np.random.default_rng(state).integers(2**31))
+
+    @property
+    def _result(self) -> Result:
+        if "result_" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+        return self.result_
+
+    def _output(self, X: Any) -> np.ndarray:
+        result = self._result
+        table = result.table(X)
+        return result.output(result.model.predict(table, cores(self.n_jobs) if len(table) > 1 else 1))
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if "result_" not in vars(self):
+            return super()._repr_mimebundle_(**options)
+        from automl_forest.report.page import summary
+
+        return {"text/plain": repr(self), "text/html": summary(self.result_)}
+
+    def __sklearn_clone__(self) -> Self:
+        # Plugin modules and Dask clients cannot be copied, and need not be.
+        params = self.get_params(deep=False).items()
+        return type(self)(
+            **{
+                name: value if name in ("plugins", "executor") else clone(value, safe=False)
+                for name, value in params
+            }
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.target_tags.multi_output = isinstance(self, RegressorMixin)
+        return tags
+
+
+class Classifier(ClassifierMixin, Estimator):
+    @property
+    def classes_(self) -> np.ndarray:
+        """The labels as they were given, in the order of the probability columns."""
+        assert self._result.target.classes is not None
+        return self._result.target.classes
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Calibrated probabilities, one column per class."""
+        return self._output(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class or, for a metric such as F1, the class under the tuned threshold."""
+        return self._result.labels(self._output(X))
+
+
+class Regressor(RegressorMixin, Estimator):
+    def predict(self, X: Any) -> np.ndarray:
+        """One value per row, or one column per target if there are several."""
+        return self._output(X)
+
+
+def _is_simple(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return all(isinstance(item, str) for item in value)
+    return value is None or type(value) in (bool, int, float, str)

@@ -1,0 +1,120 @@
+"""Cascades whose composition the user chooses."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import TransformerMixin
+
+from automl_forest.engine.growth import Grower
+from automl_forest.engine.trainer import Trainer
+from automl_forest.errors import AutoForestError
+from automl_forest.estimators.base import Classifier, Estimator, Regressor
+from automl_forest.executors.choice import open_executor
+from automl_forest.executors.resources import cores
+from automl_forest.preparation import enlist
+from automl_forest.recipe import Member, read_recipe
+from automl_forest.registry import Registry
+
+DEEP_FOREST = ("random_forest", "random_forest", "extra_trees", "extra_trees")
+FOLDS = 5
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Cascade(TransformerMixin, Estimator, auto_wrap_output_keys=None):
+    recipe: Mapping[str, Any] | None = None
+    max_layers: int | None = None
+    final_learner: Any = None
+    screening: bool = False
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The vectors of the top layer's members, side by side, for another model to build on."""
+        return self._result.model.vectors(self._result.table(X), cores(self.n_jobs))
+
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> np.ndarray:
+        """Fit, and return the top layer's out-of-fold vectors, which are safe to train another model on."""
+        return self.fit(X, y, **fit_params).oof_vectors_
+
+    @property
+    def layer_importances_(self) -> list[np.ndarray | None]:
+        """Per layer, the members' mean ``feature_importances_``: the table's features, then the added ones."""
+        return [layer.importances() for layer in self._result.model.layers]
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """The first layer's importance of each input column."""
+        schema, by_column = self._result.schema, self._result.split_importances()
+        if by_column is None:
+            raise AttributeError("No member of the first layer has feature importances.")
+        importances = np.zeros(schema.n_inputs)
+        importances[schema.positions] = by_column
+        return importances
+
+    def _fit(self, arguments: tuple[Any, ...], registry: Registry, started: float) -> None:
+        learners = enlist(DEEP_FOREST if self.learners is None else self.learners, registry, "learner")
+        stages = enlist(self.stages or [], registry, "stage")
+        last = enlist([] if self.final_learner is None else self.final_learner, registry, "learner")
+        if not learners:
+            raise AutoForestError("A cascade needs at least one learner.")
+        with (
+            open_executor(self.executor or "threads", self.n_jobs, self.memory_limit) as executor,
+            self._logged(
+                arguments, registry, started, seed=self._seed(), choose_folds=lambda *_: (FOLDS, FOLDS)
+            ) as (prepared, log),
+        ):
+            data = prepared.data
+            automatic = registry.automatic_stages(data.problem)
+
+            def members(names: list[str]) -> list[Member]:
+                return [Member(name, stages={stage: {} for stage in automatic + stages}) for name in names]
+
+            layers = [members(learners)] if self.recipe is None else read_recipe(self.recipe)
+            # A recipe is fitted as it is written, unless more layers are asked for.
+            max_layers = self.max_layers or (20 if self.recipe is None else len(layers))
+            screens = self.screening and data.y.ndim == 1
+            grower = Grower(Trainer(data, registry, executor, self.refits), prepared.scorer, log, screens)
+            stack = grower.grow(
+                [_told_apart(layer) for layer in layers[:max_layers]], max_layers, members(last)
+            )
+            self._keep(stack, prepared, log)
+            self.oof_vectors_ = stack.vectors()
+
+
+class CascadeClassifier(Classifier, Cascade):
+    """A deep forest for classification, or a cascade of any other learners.
+
+    Each layer gets the input and the out-of-fold class vectors of the layer below. Layers are added
+    while they improve the metric on unseen rows, and the members are blended and calibrated.
+
+    Parameters
+    ----------
+    learners : names or scikit-learn estimators for one layer; by default two random and two extra-trees forests.
+    stages : names or transformers that make features for every member.
+    recipe : the ``recipe_`` of an earlier fit, in place of learners and stages.
+    max_layers : 20 by default, or the recipe's own depth.
+    final_learner : one more layer of just this learner, such as ``"lightgbm"``.
+    screening : whether confident rows skip the upper layers.
+    metric : a name, a `Metric`, a scorer or ``f(y_true, y_pred)``; ``"log_loss"`` by default.
+    cv : a number of folds, ``"time"`` for rows in time order, a splitter, or index pairs.
+    refits : fit each member on all rows with this many seeds, in place of its fold models.
+    plugins : plugins beside the installed ones.
+    executor : ``"threads"`` (the default), ``"processes"`` or a Dask client.
+    n_jobs, random_state, verbose : as usual; all permitted cores are used by default.
+    memory_limit : gigabytes for worker processes; by default what the machine allows.
+    """
+
+
+class CascadeRegressor(Regressor, Cascade):
+    """A deep forest for one or several numeric targets. See `CascadeClassifier`; the default metric is RMSE."""
+
+
+def _told_apart(layer: list[Member]) -> list[Member]:
+    """Members that are written alike get different seeds."""
+    seen: Counter[str] = Counter()
+    members = []
+    for member in layer:
+        members.append(replace(member, seed=member.seed + seen[member.key_at(0)]))
+        seen[member.key_at(0)] += 1
+    return members

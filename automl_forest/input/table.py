@@ -1,0 +1,21 @@
+"""The numeric form in which the engine holds features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+
+@dataclass(frozen=True)
+class Table:
+    values: np.ndarray
+    """float32, with NaN for gaps and codes for categories."""
+    categorical: np.ndarray
+    sparse: csr_matrix | None = None
+    """N-gram counts of text columns, or sparse input that is too wide to hold densely."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: np.ndarray | slice) -> "Table":
+        return Table(self.values[rows], self.categorical, None if self.sparse is None else self.sparse[rows])

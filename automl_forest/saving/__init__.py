@@ -1,0 +1,1 @@
+"""Writes fitted objects to files that hold data and no code."""

@@ -1,0 +1,104 @@
+"""Model files: an archive whose manifest says what made the model, with a self-check for outside estimators."""
+
+import json
+import zipfile
+from importlib.metadata import PackageNotFoundError, packages_distributions, version
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from automl_forest.errors import AutoForestError, cause
+from automl_forest.input.table import Table
+from automl_forest.registry import Registry
+from automl_forest.result import Result
+from automl_forest.saving import archive
+
+LIBRARIES = ("automl-forest", "catboost", "lightgbm", "numpy", "scikit-learn", "scipy", "skops", "xgboost")
+
+
+def save_model(
+    path: str | PathLike[str], estimator: str, params: dict[str, Any], result: Result, registry: Registry
+) -> None:
+    def manifest(foreign: list[str]) -> dict[str, Any]:
+        packages = packages_distributions() if foreign else {}
+        extra = [
+            name for home in foreign for name in packages.get(home.replace(":", ".").partition(".")[0], [])
+        ]
+        return {
+            "estimator": estimator,
+            "params": params,
+            "libraries": {name: _version(name) for name in (*LIBRARIES, *extra)},
+            "plugins": result.plugins,
+            "task": result.target.task,
+            "schema": {column.name: str(column) for column in result.schema.columns},
+            "recipe": result.recipe,
+            "outside_estimators": foreign,
+            "self_check": _answers(result).tolist() if foreign else None,
+        }
+
+    archive.write(path, result, registry, manifest)
+
+
+def load_model(
+    path: str | PathLike[str], registry: Registry, trust: bool
+) -> tuple[str, dict[str, Any], Result]:
+    manifest = archive.read_manifest(path)
+    changed = [
+        f"{name} was {then} and is {_version(name)}"
+        for name, then in (manifest["libraries"] if manifest["outside_estimators"] else {}).items()
+        if _version(name) != then
+    ]
+    try:
+        result = archive.read(path, registry, trust)
+        if changed and not np.allclose(
+            _answers(result), manifest["self_check"], rtol=1e-4, atol=1e-6, equal_nan=True
+        ):
+            raise AutoForestError(
+                f"{', '.join(manifest['outside_estimators'])} no longer predicts as it did."
+            )
+    except Exception as error:
+        installed = set(registry.owners.values())
+        absent = [
+            f"{name!r} came from {owner}"
+            for name, owner in manifest["plugins"].items()
+            if owner not in installed
+        ]
+        clues = f" ({'; '.join(changed + absent)})" if changed or absent else ""
+        raise AutoForestError(f"{cause(error).rstrip('.')}{clues}.") from error
+    return manifest["estimator"], manifest["params"], result
+
+
+def read_recipe_file(path: Path) -> dict[str, Any]:
+    """The recipe in a JSON file or a model file."""
+    if zipfile.is_zipfile(path):
+        return archive.read_manifest(path)["recipe"]
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise AutoForestError(f"{path} is neither a model nor a JSON recipe ({cause(error)}).") from error
+
+
+def _answers(result: Result) -> np.ndarray:
+    """Predictions for made-up rows, so that the file holds no training row."""
+    schema = result.schema
+    sizes = 10.0 ** np.arange(-2, 6).repeat(2)[:, None]
+    values = sizes * np.abs(np.sin(np.arange(len(sizes) * len(schema.categorical)))).reshape(len(sizes), -1)
+    values[:, schema.categorical] = 0
+    empty = (
+        sparse.csr_matrix((len(values), schema.sparse_width), dtype=np.float32)
+        if schema.sparse_width
+        else None
+    )
+    return result.model.predict(Table(values.astype(np.float32), schema.categorical, empty))
+
+
+def _version(library: str) -> str:
+    for name in (library, f"{library}-cpu"):
+        try:
+            return version(name)
+        except PackageNotFoundError:
+            continue
+    return "absent"

@@ -1,0 +1,1 @@
+"""Optuna chooses the members, their parameters, their stages and their layers."""

@@ -1,0 +1,87 @@
+"""The candidates that a search holds, and the best cascade that can be made of them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from automl_forest.engine.calibration import Calibration
+from automl_forest.engine.dataset import Dataset
+from automl_forest.engine.scoring import Scorer
+from automl_forest.engine.stack import Candidate, Footing, Stack
+from automl_forest.search.latency import Latency
+
+POOL_SIZE = 24
+MIXES = (0.1, 0.3, 0.6, 1.0)
+
+
+@dataclass
+class Ensemble:
+    data: Dataset
+    scorer: Scorer
+    latency: Latency | None
+    pools: list[list[Candidate]] = field(default_factory=lambda: [[]])
+    """By depth."""
+    footings: list[Footing] = field(default_factory=list)
+    """Under each layer but the first. Once laid, a footing stays, while the layer below may still gain members."""
+    n_proven: int = 1
+    """The layers that have earned their place."""
+    best: Stack | None = None
+    tallest: Stack | None = None
+    """With one layer on trial, if there is one."""
+
+    def add(self, candidate: Candidate) -> None:
+        self.pools[candidate.depth].append(candidate)
+
+    def open_layer(self, feeders: list[Candidate]) -> None:
+        self.footings.append(Footing.on(feeders, self.data))
+        self.pools.append([])
+
+    def close_layer(self) -> None:
+        del self.footings[self.n_proven - 1 :], self.pools[self.n_proven :]
+
+    def blend(self) -> None:
+        """Choose the weights anew, and forget the weakest of the candidates that no longer matter."""
+        stack = None
+        for depth, pool in enumerate(self.pools):
+            if not pool:
+                break
+            stack = Stack.blend(
+                list(pool), self.data, self.scorer, stack, self.footings[depth - 1] if depth else None
+            )
+            while self.latency and (spared := self.latency.without_least_useful(stack)):
+                stack = Stack.blend(spared, self.data, self.scorer)
+            feeders = self.footings[depth].feeders if depth < len(self.footings) else []
+            needed = stack.pruned(feeders).candidates
+            if len(pool) > POOL_SIZE:
+                idle = sorted(
+                    (each for each in pool if each not in needed), key=lambda each: self.loss(each.oof)
+                )
+                pool[:] = [*needed, *idle[: max(0, POOL_SIZE - len(needed))]]
+            if depth < self.n_proven:
+                self.best = stack
+        self.tallest = stack
+
+    def loss(self, prediction: np.ndarray, rows: np.ndarray | None = None) -> float:
+        rows = np.arange(len(prediction)) if rows is None else rows
+        return float(
+            np.nansum(self.data.weights(rows) * self.data.loss.per_row(self.data.y[rows], prediction))
+        )
+
+    def gain(
+        self, prediction: np.ndarray, rows: np.ndarray, is_calibrated: bool = True
+    ) -> tuple[float, float]:
+        """By how many percent the best loss falls with this mixed in, and with this alone."""
+        if self.best is None:
+            return 0.0, 0.0
+        y, weights = self.data.y[rows], self.data.weights(rows)
+        if y.ndim == 1 and not is_calibrated:
+            prediction = Calibration.fit(prediction, y, weights)(prediction)
+        now, new = (self.data.loss.essence(y, each) for each in (self.best.oof[rows], prediction))
+        losses = np.array(
+            [
+                np.nansum(weights * self.data.loss.of_essence(y, now + mix * (new - now)))
+                for mix in (0, *MIXES)
+            ]
+        )
+        gains = 100 * (1 - losses[1:] / max(losses[0], 1e-30))
+        return float(gains.max()), float(gains[-1])

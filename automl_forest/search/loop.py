@@ -1,0 +1,306 @@
+"""The search loop: keeps every worker busy with the most promising member that still fits the budget."""
+
+import time
+from collections import Counter, deque
+from dataclasses import replace
+
+import numpy as np
+from optuna import Trial
+
+from automl_forest.engine.depth import Audit, leaders, stands_out
+from automl_forest.engine.log import Log
+from automl_forest.engine.scoring import Scorer, covered
+from automl_forest.engine.stack import Stack
+from automl_forest.engine.trainer import Job, Trainer
+from automl_forest.errors import AutoForestError, cause
+from automl_forest.recipe import Member
+from automl_forest.search.budget import Budget
+from automl_forest.search.ensemble import Ensemble
+from automl_forest.search.latency import Latency
+from automl_forest.search.menu import Menu
+from automl_forest.search.run_folder import RunFolder
+from automl_forest.search.trials import Trials
+
+BATCH = 4
+"""Without a time limit, members are asked for and settled in batches, so that timing cannot matter."""
+MOST_DRAWS = 12
+MOST_FAILURES = 3
+HOPELESS = -6.0
+"""A member that does not help the ensemble, and is this many percent worse alone, is dropped after a fold."""
+FEWEST_STACKED_ROWS = 2_000
+
+
+class Dropped(Exception):
+    """The search gave up on a member that had not failed."""
+
+
+class Search:
+    def __init__(
+        self,
+        trainer: Trainer,
+        scorer: Scorer,
+        log: Log,
+        budget: Budget,
+        menu: Menu,
+        max_layers: int,
+        latency: Latency | None,
+        folder: RunFolder | None,
+    ) -> None:
+        self.trainer, self.log, self.budget, self.menu, self.folder = trainer, log, budget, menu, folder
+        self.ensemble = Ensemble(trainer.data, scorer, latency)
+        can_stack = (
+            len(trainer.data) >= FEWEST_STACKED_ROWS and len(trainer.data.plan.folds) > 2 and not latency
+        )
+        self.max_layers = max_layers if can_stack else 1
+        earlier = folder.earlier_trials if folder else []
+        self.trials = Trials(menu, trainer.data.plan.seed, earlier)
+        log.rows += [trial.user_attrs["row"] for trial in earlier]
+        self._timed = budget.seconds is not None
+        self._queue = deque((member, 0) for member in menu.portfolio())
+        self._tried = {row["key"] for row in log.rows if row["status"] != "unfinished"}
+        self._open: dict[Job, Trial | None] = {}
+        self._n_started = 0
+        self._failures: Counter[str] = Counter()
+        self._first_error: AutoForestError | None = None
+        self._next_blend = 0.0
+        self._unblended = False
+        self._audit: Audit | None = None
+
+    def run(self) -> Stack:
+        """The best cascade that the budget allows. After Ctrl-C or a late error, the best so far."""
+        try:
+            if self.folder:
+                self.folder.restore(self.ensemble)
+                self._blend()
+            while self.budget.seconds_left() > 0 and self._fill():
+                self._step()
+        except (KeyboardInterrupt, Exception) as error:
+            if not self.ensemble.pools[0]:
+                raise
+            self.log.note(
+                f"The search stopped early ({cause(error).rstrip(': ')}); this is the best model so far.",
+                warn=True,
+            )
+            self.folder = None
+        try:
+            for job in list(self._open):
+                if not job.is_over:
+                    self.trainer.drop(job, Dropped("the search ended first"))
+                self._settle(job, "unfinished")
+            if self._unblended:
+                self._blend()
+        except Exception as error:
+            if self.ensemble.best is None:
+                raise
+            self.log.note(f"The last blend failed ({cause(error)}); this is the one before it.", warn=True)
+        if self.ensemble.best is None:
+            raise self._first_error or AutoForestError(
+                f"No learner finished within the time limit of {self.budget.seconds} s; allow more time."
+            )
+        return self.ensemble.best.pruned()
+
+    def _step(self) -> None:
+        for job in self.trainer.advance(self.budget.deadline):
+            if not job.is_over and job.on_probation:
+                self._review(job)
+        if self._timed or not self.trainer.jobs:
+            for job in [job for job in self._open if job.is_over]:
+                self._settle(job)
+            if self._unblended and (not self._timed or time.monotonic() > self._next_blend):
+                if self._timed:
+                    self._fill()  # The workers need not wait for the blend.
+                self._blend()
+                self._consider_depth()
+
+    def _fill(self) -> bool:
+        """Start members while there is room, and say whether any are under way."""
+        starts_batch = not self._open
+        while self._n_started < (self.budget.n_trials or np.inf):
+            has_room = self.trainer.has_room() and len(self._open) < 3 * self.budget.slots
+            if (
+                not (has_room if self._timed else starts_batch and len(self._open) < BATCH)
+                or not self._start_one()
+            ):
+                break
+        return bool(self._open)
+
+    def _start_one(self) -> bool:
+        while self._queue:
+            if self._try(*self._queue.popleft(), None):
+                return True
+        if not self._n_started and not self.ensemble.best:
+            return self._try(
+                self.menu.last_resort(min(self.menu.portfolio(), key=self.menu.cost)), 0, None, force=True
+            )
+        for _ in range(MOST_DRAWS):
+            member, depth, trial = self.trials.ask(len(self.ensemble.pools))
+            if self._try(member, depth, trial):
+                return True
+            self.trials.reject(trial)
+        return False
+
+    def _try(self, member: Member, depth: int, trial: Trial | None, force: bool = False) -> bool:
+        """Start this member, shrunk if need be, unless it is known or cannot be afforded."""
+        is_stuck = any(job.member.learner == member.learner and not job.outputs for job in self._open)
+        unproven = self._timed and not any(row["learner"] == member.learner for row in self.log.rows)
+        if is_stuck and unproven and trial is not None:
+            return False
+        if depth >= len(self.ensemble.pools) or self._failures[member.learner] >= MOST_FAILURES:
+            return False
+        member = replace(
+            member,
+            stages={
+                name: each for name, each in member.stages.items() if self._failures[name] < MOST_FAILURES
+            },
+        )
+        affordable = self._spare_seconds(self.menu.n_units)
+        seconds = min(self.menu.unit_seconds, affordable)
+        fitting = (
+            member
+            if force
+            else self.menu.shrunk(
+                member, min(2 * self.menu.unit_seconds, affordable) if self._timed else np.inf
+            )
+        )
+        if fitting is None or {member.key_at(depth), fitting.key_at(depth)} & self._tried:
+            return False
+        job = Job(
+            fitting, depth, self.ensemble.footings[depth - 1].below if depth else None, on_probation=True
+        )
+        if self.budget.seconds is not None:
+            job.seconds = max(seconds, min(1.5 * self.menu.cost(fitting), 1.5 * seconds, affordable), 0.05)
+            job.patience = 2 + max(0.35 * self.budget.seconds, 2 * job.seconds)
+        self.trainer.start(job)
+        self._open[job] = trial
+        self._tried |= {member.key_at(depth), fitting.key_at(depth)}
+        self._n_started += 1
+        return True
+
+    def _spare_seconds(self, n_units: int, apart_from: Job | None = None) -> float:
+        """What each of this many more units may take, after the members under way have had theirs."""
+        left, slots = self.budget.seconds_left(), self.budget.slots
+        owed = sum(
+            (len(job.folds) - len(job.outputs) - 0.5)
+            * (
+                job.seconds_spent / len(job.outputs)
+                if job.outputs
+                else min(self.menu.cost(job.member), job.seconds or 0)
+            )
+            for job in self.trainer.jobs
+            if job is not apart_from and not (apart_from and job.on_probation)
+        )
+        return 0.9 * (left - owed / slots) / np.ceil((n_units + (apart_from is None)) / slots)
+
+    def _review(self, job: Job) -> None:
+        """After its first fold, decide whether a member is worth the others."""
+        first = job.outputs[0]
+        if len(self.ensemble.pools[0]) >= 3 and len(first.rows):
+            mixed, alone = self.ensemble.gain(first.prediction, first.rows, is_calibrated=False)
+            if mixed <= 0 and alone < HOPELESS:
+                return self.trainer.drop(job, Dropped("hopeless after one fold"))
+        if job.seconds is not None:
+            spare = self._spare_seconds(len(job.folds) - 1, apart_from=job)
+            # A learner that trains in steps can be cut short; any other needs all of its time.
+            if spare < first.seconds * (0.5 if first.steps else 0.9) and (
+                self.ensemble.pools[0] or len(self._open) > 1
+            ):
+                return self.trainer.drop(job, Dropped("too slow for the time left"))
+            job.seconds = max(0.05, min(job.seconds, spare))
+        job.on_probation = False
+
+    def _settle(self, job: Job, dropped_as: str = "dropped") -> None:
+        """Enter a member that is over in the ensemble, the leaderboard, the study and the run folder."""
+        self.menu.observe(job)
+        self.log.progress = self.budget.used(self._n_started)
+        trial, candidate, gain = self._open.pop(job), None, None
+        if job.error is None:
+            candidate = self.trainer.candidate(job)
+            if self.ensemble.latency and not self.ensemble.latency.admits(candidate):
+                candidate, job.error = (
+                    None,
+                    Dropped(f"it takes {self.ensemble.latency.of(candidate):.2g} ms to predict a row"),
+                )
+                self._first_error = self._first_error or AutoForestError(
+                    "No member predicts a row within max_predict_ms."
+                )
+        if candidate:
+            rows = covered(candidate.oof)
+            gain = self.ensemble.gain(candidate.oof[rows], rows)[0]
+            row = self.log.finished(candidate)
+            self.ensemble.add(candidate)
+            self._unblended = True
+            self._failures[job.member.learner] = -MOST_FAILURES
+        elif isinstance(job.error, Dropped):
+            row = self.log.record(job.member, job.depth, dropped_as, job.seconds_spent, cause=str(job.error))
+        else:
+            assert job.error is not None
+            row = self.log.record(job.member, job.depth, "failed", job.seconds_spent, cause=cause(job.error))
+            self._failures[job.failed_stage or job.member.learner] += (
+                MOST_FAILURES if isinstance(job.error, TimeoutError) else 1
+            )
+            if self._first_error is None:
+                self._first_error = AutoForestError(
+                    f"No member could be fitted; {job.member} failed first: {cause(job.error)}"
+                )
+                self._first_error.__cause__ = job.error
+        told = self.trials.tell(trial, row, gain)
+        if self.folder:
+            self.folder.add(told, candidate, self.trials.name)
+
+    def _blend(self) -> None:
+        started = time.monotonic()
+        self.ensemble.blend()
+        self._unblended = False
+        if self.ensemble.best:
+            self.log.best(self.ensemble.best)
+        if self.folder:
+            self.folder.mirror(self.ensemble)
+        took = time.monotonic() - started
+        self.budget.reserve, self._next_blend = 2 * took, time.monotonic() + 25 * took
+
+    def _consider_depth(self) -> None:
+        """Open a layer on trial when the one below has matured, and audit it once it looks better."""
+        ensemble, best = self.ensemble, self.ensemble.best
+        if best is None or ensemble.tallest is None or ensemble.n_proven >= self.max_layers:
+            return
+        heaviest = sorted(zip(best.weights, best.candidates), key=lambda pair: -pair[0])
+        # An audit fits the leaders of two layers again, on fewer and smaller folds.
+        audit_work = 0.8 * sum(candidate.seconds for _, candidate in heaviest[:2])
+        work_left = self.budget.seconds_left() * self.budget.slots
+        if len(ensemble.pools) == ensemble.n_proven:
+            is_mature = (
+                not self._queue and len(ensemble.pools[-1]) >= 3 and self.budget.used(self._n_started) > 0.4
+            )
+            if is_mature and best.weights.any() and work_left > 4 * audit_work:
+                ensemble.open_layer([candidate for weight, candidate in heaviest[:8] if weight])
+                self._queue += [
+                    (replace(member, stages=self.menu.member("", {}, {}).stages), ensemble.n_proven)
+                    for member in leaders(best)
+                ]
+        elif (
+            ensemble.tallest is not best
+            and work_left > 1.5 * audit_work
+            and stands_out(ensemble.tallest, ensemble.data, ensemble.scorer)
+        ):
+            self._finish_open_jobs()
+            self._audit = self._audit or Audit(self.trainer, ensemble.scorer)
+            try:
+                confirmed = self._audit.confirms(
+                    ensemble.tallest, self.menu.problem.seconds, self.budget.deadline
+                )
+            except AutoForestError:
+                confirmed = False
+            if confirmed:
+                ensemble.n_proven += 1
+            else:
+                self.log.say("note", f"Layer {ensemble.n_proven + 1} was not confirmed on unseen rows.")
+                ensemble.close_layer()
+                self.max_layers = ensemble.n_proven
+            self._blend()
+
+    def _finish_open_jobs(self) -> None:
+        while self.trainer.jobs and self.budget.seconds_left() > 0:
+            for job in self.trainer.advance(self.budget.deadline):
+                job.on_probation = False
+        for job in [job for job in self._open if job.is_over]:
+            self._settle(job)

@@ -1,0 +1,140 @@
+"""Checks that plugin authors can run on their own learners and stages. Every built-in passes them."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import optuna
+import pandas as pd
+from sklearn.base import clone
+from sklearn.metrics import accuracy_score, r2_score
+
+from automl_forest.estimators import CascadeClassifier, CascadeRegressor, load
+from automl_forest.recipe import Member, write_recipe
+from automl_forest.registry import Registry
+from automl_forest.specs import Component, Learner, Problem, Stage, Task
+
+N_ROWS = 240
+TASKS: tuple[Task, ...] = ("binary", "multiclass", "regression")
+
+
+def check_learner(learner: Learner | str, plugins: Sequence[object] = ()) -> None:
+    """Raise AssertionError, or the learner's own error, unless it keeps the contract on each task that it offers.
+
+    It must learn an easy table with its first starting configuration, fit with a draw from its space,
+    repeat itself under one seed, score a row alike alone and in a batch, and survive saving.
+    """
+    spec, plugins = _resolve(learner, "learner", plugins)
+    tasks = [task for task in TASKS if spec.builder(task)]
+    assert tasks, f"{spec.name} has neither a classifier nor a regressor"
+    for task, problem, X, y in _tables(tasks):
+        starts = spec.portfolio(problem)
+        assert all(0 <= start.promise <= 1 for start in starts), "a start's promise must lie between 0 and 1"
+        params = dict(starts[0].params) if starts else {}
+        _check_cost(spec, problem, params)
+        model = _check_member(Member(spec.name, params), task, X, y, plugins)
+        assert _skill(model, y) > 0.2, f"{spec.name} learned next to nothing from an easy {task} table"
+    _cascade(Member(spec.name, _draw(spec)), task, plugins).fit(X, y)
+
+
+def check_stage(
+    stage: Stage | str, plugins: Sequence[object] = (), params: dict[str, Any] | None = None
+) -> None:
+    """Raise AssertionError, or the stage's own error, unless it keeps the contract.
+
+    It must feed a linear learner on each task, repeat itself under one seed, treat a row alike alone
+    and in a batch, survive saving, and give nothing away about random labels.
+    """
+    spec, plugins = _resolve(stage, "stage", plugins)
+    member = Member("linear", stages={spec.name: params or {}})
+    for task, problem, X, y in _tables(
+        ["regression"] if spec.form == "target" else TASKS, text=spec.form == "sparse"
+    ):
+        _check_cost(spec, problem, params or {})
+        _check_member(member, task, X, y, plugins)
+    noise = np.random.default_rng(1).permutation(y)
+    drawn = Member("linear", stages={spec.name: _draw(spec) | (params or {})})
+    assert _skill(_cascade(drawn, task, plugins).fit(X, noise), noise) < 0.15, f"{spec.name} leaks the target"
+
+
+def _resolve(component: Any, kind: str, plugins: Sequence[object]) -> tuple[Any, list[object]]:
+    registry = Registry(plugins)
+    if isinstance(component, str):
+        return getattr(registry, kind)(component), list(plugins)
+    is_known = component.name in registry.names(kind)
+    return component, [*plugins] if is_known else [*plugins, component]
+
+
+def _tables(
+    tasks: Sequence[Task], text: bool = False
+) -> Iterator[tuple[Task, Problem, pd.DataFrame, np.ndarray]]:
+    """Small tables with gaps, categories and a plain signal."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(N_ROWS, 3)), columns=["signal", "gappy", "noise"])
+    X["kind"] = rng.choice(list("abcde"), N_ROWS)
+    X.loc[::9, "gappy"] = np.nan
+    if text:
+        X["text"] = [" ".join(rng.choice(list("abcdefghij"), 6)) for _ in range(N_ROWS)]
+    score = (X["signal"] + 0.5 * (X["kind"] == "a")).to_numpy()
+    targets = {"binary": score > 0, "multiclass": np.digitize(score, [-0.4, 0.6]), "regression": 10 + score}
+    for task in tasks:
+        yield (
+            task,
+            Problem(task, N_ROWS, 4, TASKS.index(task) + 2 if task != "regression" else 1, (5,)),
+            X,
+            targets[task],
+        )
+
+
+def _cascade(member: Member, task: Task, plugins: list[object]) -> Any:
+    estimator = CascadeRegressor if task == "regression" else CascadeClassifier
+    return estimator(recipe=write_recipe([[member]]), cv=2, plugins=plugins, random_state=0)
+
+
+def _check_member(member: Member, task: Task, X: pd.DataFrame, y: np.ndarray, plugins: list[object]) -> Any:
+    def output(model: Any, rows: pd.DataFrame) -> np.ndarray:
+        return model.predict(rows) if task == "regression" else model.predict_proba(rows)
+
+    weights = 1 + np.arange(len(y)) % 3
+    model = _cascade(member, task, plugins).fit(X, y, weights)
+    new = X.head(20).assign(noise=np.nan, kind=["unseen", *X["kind"][1:20]])
+    expected = output(model, new)
+    assert np.isfinite(expected).all(), "gaps and unseen categories must not give NaN"
+    np.testing.assert_allclose(
+        output(model, new[3:4]), expected[3:4], atol=1e-3, err_msg="a row must score the same alone"
+    )
+    np.testing.assert_allclose(
+        output(clone(model).fit(X, y, weights), new),
+        expected,
+        atol=1e-6,
+        err_msg="one seed must give one result",
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder) / "model")
+        np.testing.assert_array_equal(
+            output(load(path, plugins=plugins, trust=True), new), expected, "saving must change nothing"
+        )
+    return model
+
+
+def _check_cost(component: Component, problem: Problem, params: dict[str, Any]) -> None:
+    assert component.cost is None or 0 < component.cost(problem, params) < np.inf, (
+        "a cost must be positive seconds"
+    )
+
+
+def _draw(component: Component) -> dict[str, Any]:
+    from automl_forest.search.trials import quiet
+
+    with quiet():
+        return dict(component.space(optuna.create_study(sampler=optuna.samplers.RandomSampler(0)).ask()))
+
+
+def _skill(model: Any, y: np.ndarray) -> float:
+    """From 0 for guessing to 1 for perfect, out of fold."""
+    if not hasattr(model, "classes_"):
+        return r2_score(y, model.oof_prediction_)
+    chance = np.unique(y, return_counts=True)[1].max() / len(y)
+    return (accuracy_score(y, model.classes_[model.oof_prediction_.argmax(axis=1)]) - chance) / (1 - chance)

@@ -1,0 +1,1 @@
+"""Linear models, naive Bayes, nearest neighbours and a kernel machine, all stored as plain arrays."""

@@ -1,0 +1,231 @@
+"""Describes the boosters: their spaces, their costs and the configurations to start from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from automl_forest.hooks import hookimpl
+from automl_forest.specs import Learner, Params, Problem, Start
+
+if TYPE_CHECKING:
+    from optuna import Trial
+
+CLASSES = {"lightgbm": "LightGBM", "xgboost": "XGBoost", "catboost": "CatBoost"}
+FEATURES = ("target_encoding", "arithmetic")
+STAGED_WIDTH = 20
+RoundCost = Callable[[Problem, Params], float]
+
+
+def _trees_per_round(problem: Problem) -> int:
+    return problem.n_outputs if problem.n_outputs > 2 or problem.task == "regression" else 1
+
+
+def _lightgbm_round(problem: Problem, params: Params) -> float:
+    leaves = min(params.get("num_leaves", 31), problem.n_rows / params.get("min_data_in_leaf", 20))
+    width = problem.n_features * params.get("feature_fraction", 1)
+    return _trees_per_round(problem) * (
+        problem.n_rows * (2e-8 + 1.6e-9 * width) + leaves * (3e-6 + 5e-7 * width)
+    )
+
+
+def _xgboost_round(problem: Problem, params: Params) -> float:
+    leaves = min(2 ** params.get("max_depth", 6) / 2, problem.n_rows / 20)
+    return _trees_per_round(problem) * (
+        1e-4 + problem.n_rows * (4e-8 + 1.2e-9 * problem.n_features) + leaves * 7e-7 * problem.n_features
+    )
+
+
+def _catboost_round(problem: Problem, params: Params) -> float:
+    depth = params.get("depth", 6)
+    counted = sum(levels > 16 for levels in problem.levels) * params.get("max_ctr_complexity", 1) ** 2
+    width = problem.n_features + 12 * counted
+    return _trees_per_round(problem) ** 0.8 * (
+        3e-4 + problem.n_rows * (4e-8 + 4e-10 * depth * width) + 2**depth * 4e-7 * width
+    )
+
+
+def _shrinkage_needed(problem: Problem) -> float:
+    """About what the learning rate times the rounds comes to when training stops."""
+    return min(8 + problem.n_rows / 1500, 40) * (1.5 if problem.task == "regression" else 1)
+
+
+def _cost(round_cost: RoundCost) -> RoundCost:
+    return lambda problem, params: (
+        0.02 + round_cost(problem, params) * _shrinkage_needed(problem) / params.get("learning_rate", 0.06)
+    )
+
+
+def _start(
+    problem: Problem, round_cost: RoundCost, promise: float, stages: tuple[str, ...] = (), **params: Any
+) -> Start:
+    """Raise the learning rate as far as it takes to finish in the time for one fit."""
+    if problem.seconds is not None:
+        widened = 1 + STAGED_WIDTH * len(set(stages) & set(FEATURES)) / (problem.n_features + 15)
+        needed = widened * _shrinkage_needed(problem) * round_cost(problem, params) / (0.6 * problem.seconds)
+        params["learning_rate"] = round(min(max(params["learning_rate"], needed), 0.25), 3)
+    return Start(params, stages, promise)
+
+
+def _lightgbm_portfolio(problem: Problem) -> list[Start]:
+    small, values = problem.n_rows < 4000, problem.task == "regression"
+    shared: dict[str, Any] = {
+        "bagging_fraction": 0.8,
+        "cat_smooth": 20.0,
+        "min_data_per_group": 20,
+        "max_cat_to_onehot": 8,
+    }
+
+    def start(promise: float, stages: tuple[str, ...], **params: Any) -> Start:
+        return _start(problem, _lightgbm_round, promise, stages, **shared, **params)
+
+    leaves = 8 if small else 48 if values else 24
+    return [
+        start(
+            1.0,
+            FEATURES,
+            learning_rate=0.04,
+            num_leaves=leaves,
+            min_data_in_leaf=10,
+            feature_fraction=0.4,
+            lambda_l2=1.0,
+        ),
+        start(
+            0.7,
+            (*FEATURES, "log_target"),
+            learning_rate=0.04,
+            num_leaves=2 * leaves,
+            min_data_in_leaf=5,
+            feature_fraction=0.6,
+            extra_trees=True,
+        ),
+        start(
+            0.45,
+            (),
+            learning_rate=0.04,
+            num_leaves=leaves // 2,
+            min_data_in_leaf=20,
+            feature_fraction=0.3,
+            max_bin=1023,
+        ),
+    ]
+
+
+def _xgboost_portfolio(problem: Problem) -> list[Start]:
+    small = problem.n_rows < 4000
+    return [
+        _start(
+            problem,
+            _xgboost_round,
+            0.5,
+            learning_rate=0.05,
+            max_depth=4 if small else 8 if problem.task == "regression" else 6,
+            subsample=0.75,
+            colsample_bylevel=0.6,
+            min_child_weight=0.5,
+            max_cat_to_onehot=64,
+        ),
+        _start(
+            problem,
+            _xgboost_round,
+            0.3,
+            ("target_encoding",),
+            learning_rate=0.08,
+            max_depth=2 if small else 4,
+            subsample=0.8,
+            colsample_bytree=0.5,
+        ),
+    ]
+
+
+def _catboost_portfolio(problem: Problem) -> list[Start]:
+    small = problem.n_rows < 4000
+    return [
+        _start(
+            problem,
+            _catboost_round,
+            0.6,
+            ("arithmetic",),
+            learning_rate=0.06 if small else 0.08,
+            depth=5 if small else 7,
+        ),
+        _start(
+            problem,
+            _catboost_round,
+            0.25,
+            ("log_target",),
+            learning_rate=0.04,
+            depth=4 if small else 8,
+            max_ctr_complexity=3,
+        ),
+    ]
+
+
+def _rate(trial: Trial) -> dict[str, float]:
+    return {"learning_rate": trial.suggest_float("learning_rate", 0.015, 0.2, log=True)}
+
+
+def _lightgbm_space(trial: Trial) -> Params:
+    return _rate(trial) | {
+        "num_leaves": trial.suggest_int("num_leaves", 3, 200, log=True),
+        "min_data_in_leaf": trial.suggest_int("min_data_in_leaf", 2, 80, log=True),
+        "feature_fraction": trial.suggest_float("feature_fraction", 0.15, 1),
+        "bagging_fraction": trial.suggest_float("bagging_fraction", 0.5, 1),
+        "lambda_l2": trial.suggest_float("lambda_l2", 0.01, 30, log=True),
+        "extra_trees": trial.suggest_categorical("extra_trees", [False, True]),
+        "cat_smooth": trial.suggest_float("cat_smooth", 1, 100, log=True),
+        "max_cat_to_onehot": trial.suggest_int("max_cat_to_onehot", 4, 100, log=True),
+    }
+
+
+def _xgboost_space(trial: Trial) -> Params:
+    return _rate(trial) | {
+        "max_depth": trial.suggest_int("max_depth", 2, 10),
+        "min_child_weight": trial.suggest_float("min_child_weight", 0.05, 20, log=True),
+        "subsample": trial.suggest_float("subsample", 0.5, 1),
+        "colsample_bylevel": trial.suggest_float("colsample_bylevel", 0.2, 1),
+        "reg_lambda": trial.suggest_float("reg_lambda", 0.05, 20, log=True),
+        "max_cat_to_onehot": trial.suggest_int("max_cat_to_onehot", 4, 100, log=True),
+    }
+
+
+def _catboost_space(trial: Trial) -> Params:
+    return _rate(trial) | {
+        "depth": trial.suggest_int("depth", 3, 9),
+        "l2_leaf_reg": trial.suggest_float("l2_leaf_reg", 0.5, 20, log=True),
+        "random_strength": trial.suggest_float("random_strength", 0.1, 5, log=True),
+        "max_ctr_complexity": trial.suggest_int("max_ctr_complexity", 1, 3),
+    }
+
+
+def _home(name: str, role: str) -> str:
+    return f"automl_forest_plugins.boosters.{name}:{CLASSES[name]}{role}"
+
+
+@hookimpl
+def learners() -> list[Learner]:
+    return [
+        Learner(
+            name,
+            classifier=_home(name, "Classifier"),
+            regressor=_home(name, "Regressor"),
+            form="codes",
+            space=space,
+            portfolio=portfolio,
+            cost=_cost(round_cost),
+        )
+        for name, space, portfolio, round_cost in [
+            ("lightgbm", _lightgbm_space, _lightgbm_portfolio, _lightgbm_round),
+            ("xgboost", _xgboost_space, _xgboost_portfolio, _xgboost_round),
+            ("catboost", _catboost_space, _catboost_portfolio, _catboost_round),
+        ]
+    ]
+
+
+@hookimpl
+def stored_types() -> dict[str, str]:
+    return {
+        f"boosters.{name}_{role.lower()}": _home(name, role)
+        for name in CLASSES
+        for role in ("Classifier", "Regressor")
+    }

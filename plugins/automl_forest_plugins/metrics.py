@@ -1,0 +1,127 @@
+"""The metrics that are known by name."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from automl_forest.hooks import hookimpl
+from automl_forest.specs import Metric
+
+Weights = np.ndarray | None
+
+
+def log_loss(y: np.ndarray, probabilities: np.ndarray, sample_weight: Weights = None) -> float:
+    return np.average(
+        -np.log(probabilities[np.arange(len(y)), y].clip(1e-15), dtype=float), weights=sample_weight
+    )
+
+
+def rmse(y: np.ndarray, values: np.ndarray, sample_weight: Weights = None) -> float:
+    return np.sqrt(np.average((y - values) ** 2, axis=0, weights=sample_weight)).mean()
+
+
+def rmsle(y: np.ndarray, values: np.ndarray, sample_weight: Weights = None) -> float:
+    return rmse(np.log1p(y), np.log1p(values), sample_weight)
+
+
+def map_at(k: int, y: np.ndarray, probabilities: np.ndarray, sample_weight: Weights = None) -> float:
+    """Mean average precision of the k likeliest classes, with one right answer per row."""
+    hits = np.argsort(-probabilities, axis=1, kind="stable")[:, :k] == y[:, None]
+    return np.average(hits @ (1 / np.arange(1, hits.shape[1] + 1)), weights=sample_weight)
+
+
+def _sklearn(name: str, **options: Any) -> Callable[..., float]:
+    return lambda *pair, **weights: getattr(import_module("sklearn.metrics"), name)(
+        *pair, **options, **weights
+    )
+
+
+def _ranking(name: str) -> Callable[..., float]:
+    """Of the second class or, with more than two, the mean over the classes present against the rest."""
+
+    def score(y: np.ndarray, probabilities: np.ndarray, sample_weight: Weights = None) -> float:
+        present = np.unique(y)
+        if len(present) < 2:
+            return 0.5
+        classes = [1] if probabilities.shape[1] == 2 else present
+        return float(
+            np.mean(
+                [
+                    _sklearn(name)(y == each, probabilities[:, each], sample_weight=sample_weight)
+                    for each in classes
+                ]
+            )
+        )
+
+    return score
+
+
+def _of_confusion(function: Callable[..., float]) -> Callable[..., float]:
+    """Hand over one weighted row per cell of the confusion matrix: tuning a threshold makes many calls."""
+
+    def score(y: np.ndarray, labels: np.ndarray, sample_weight: Weights = None) -> float:
+        n_classes = max(y.max(), labels.max()) + 1
+        counts = np.bincount(y * n_classes + labels, sample_weight)
+        cells = np.flatnonzero(counts)
+        return function(*np.divmod(cells, n_classes), sample_weight=counts[cells])
+
+    return score
+
+
+def _f1(y: np.ndarray, labels: np.ndarray, sample_weight: Weights = None) -> float:
+    average = "binary" if max(y.max(), labels.max()) < 2 else "macro"
+    return _sklearn("f1_score", average=average, zero_division=0)(y, labels, sample_weight=sample_weight)
+
+
+@hookimpl
+def metrics() -> Iterator[Metric]:
+    of_probabilities = partial(Metric, takes="probabilities", greater_is_better=True, loss="log")
+    yield Metric("log_loss", log_loss, takes="probabilities", greater_is_better=False, loss="log")
+    yield of_probabilities("roc_auc", _ranking("roc_auc_score"))
+    yield of_probabilities("auc", _ranking("roc_auc_score"))
+    yield of_probabilities("average_precision", _ranking("average_precision_score"))
+    for k in range(1, 13):
+        yield of_probabilities(f"map@{k}", partial(map_at, k))
+
+    def of_labels(name: str, function: Callable[..., float], decision: Any = "tuned") -> Metric:
+        return Metric(
+            name,
+            _of_confusion(function),
+            takes="labels",
+            greater_is_better=True,
+            loss="log",
+            decision=decision,
+        )
+
+    yield of_labels("accuracy", _sklearn("accuracy_score"), "likeliest")
+    yield of_labels("balanced_accuracy", _sklearn("balanced_accuracy_score"))
+    yield of_labels("f1", _f1)
+    yield of_labels("f1_macro", _sklearn("f1_score", average="macro", zero_division=0))
+    yield of_labels("f1_weighted", _sklearn("f1_score", average="weighted", zero_division=0))
+    yield of_labels("f1_micro", _sklearn("f1_score", average="micro", zero_division=0), "likeliest")
+    yield of_labels("mcc", _sklearn("matthews_corrcoef"))
+    yield of_labels("quadratic_kappa", _sklearn("cohen_kappa_score", weights="quadratic"), "ordinal")
+
+    error = partial(Metric, takes="values", greater_is_better=False)
+    yield error("rmse", rmse, loss="squared")
+    yield error("mse", _sklearn("mean_squared_error"), loss="squared")
+    yield error("rmsle", rmsle, loss="squared", log_target=True)
+    yield error("mae", _sklearn("mean_absolute_error"), loss="quantile")
+    yield error("mape", _sklearn("mean_absolute_percentage_error"), loss="quantile", row_weight=_inverse_size)
+    yield Metric("r2", _sklearn("r2_score"), takes="values", greater_is_better=True, loss="squared")
+    yield error("pinball", _sklearn("mean_pinball_loss"), loss="quantile")
+    for quantile in (0.01, 0.025, *(step / 20 for step in range(1, 20)), 0.975, 0.99):
+        yield error(
+            f"pinball@{quantile}",
+            _sklearn("mean_pinball_loss", alpha=quantile),
+            loss="quantile",
+            quantile=quantile,
+        )
+
+
+def _inverse_size(y: np.ndarray) -> np.ndarray:
+    size = np.abs(y).mean(axis=1)
+    return 1 / np.maximum(size, 1e-3 * size.mean() + 1e-30)

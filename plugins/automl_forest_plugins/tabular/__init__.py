@@ -1,0 +1,1 @@
+"""Feature stages for ordinary tables: encodings, arithmetic, text and target transforms."""

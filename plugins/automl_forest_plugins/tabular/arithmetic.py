@@ -1,0 +1,116 @@
+"""Sums, differences, products, ratios and group-by features, kept only if they explain something new."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import lightgbm
+import numpy as np
+
+from automl_forest_plugins.tabular.supervised import CrossFitted, Folds
+
+SCREENED_ROWS = 10_000
+NUMERIC_COLUMNS = 10
+GROUPING_COLUMNS = 3
+BINS = 16
+OPERATIONS = (np.add, np.subtract, np.multiply, np.divide)
+
+
+@dataclass(repr=False, eq=False)
+class Arithmetic(CrossFitted):
+    """Candidates are screened against the errors of a small booster. The features themselves use no label."""
+
+    n_features: int = 12
+
+    _most_targets = 3
+
+    def _fit(
+        self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray, categorical: np.ndarray, folds: Folds
+    ) -> np.ndarray:
+        step = len(X) // SCREENED_ROWS + 1
+        sample = np.ascontiguousarray(X[::step])
+        errors, usefulness = _rough_errors(sample, targets[::step], weights[::step], categorical)
+        ranked = np.argsort(-usefulness, kind="stable")
+        varied = (np.diff(np.sort(sample, axis=0), axis=0) > 0).sum(axis=0) >= 3
+        numeric = [column for column in ranked if varied[column] and not categorical[column]][
+            :NUMERIC_COLUMNS
+        ]
+        grouping = [column for column in ranked if varied[column] and categorical[column]][:GROUPING_COLUMNS]
+
+        self.pairs_ = np.array(
+            [(operation, *pair) for pair in combinations(numeric, 2) for operation in range(4)], int
+        ).reshape(-1, 3)
+        self.groups_ = [
+            (int(by), int(of), _group_means(X[:, by], X[:, of])) for by in grouping for of in numeric[:5]
+        ]
+        candidates = self.transform(sample)
+        kept = np.sort(_most_telling(candidates, errors, self.n_features))
+        self.groups_ = [self.groups_[at - len(self.pairs_)] for at in kept if at >= len(self.pairs_)]
+        self.pairs_ = self.pairs_[kept[kept < len(self.pairs_)]]
+        return self.transform(X)
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        features = np.empty((len(X), len(self.pairs_) + len(self.groups_)), np.float32)
+        with np.errstate(all="ignore"):
+            for at, (operation, left, right) in enumerate(self.pairs_.tolist()):
+                features[:, at] = OPERATIONS[operation](X[:, left], X[:, right])
+            for at, (by, of, means) in enumerate(self.groups_, len(self.pairs_)):
+                features[:, at] = X[:, of] - means[np.fmin(X[:, by], len(means) - 1).astype(int)]
+        features[~(np.abs(features) < 1e30)] = np.nan
+        return features
+
+
+def _rough_errors(
+    X: np.ndarray, targets: np.ndarray, weights: np.ndarray, categorical: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """What shallow trees leave unexplained, and how much they use each column."""
+    params = {
+        "learning_rate": 0.25,
+        "num_leaves": 8,
+        "max_bin": 63,
+        "num_threads": 1,
+        "verbosity": -1,
+        "force_col_wise": True,
+    }
+    rows = lightgbm.Dataset(
+        X,
+        targets[:, 0],
+        weight=weights,
+        categorical_feature=np.flatnonzero(categorical).tolist(),
+        params=params,
+    ).construct()
+    errors, usefulness = [], np.zeros(X.shape[1])
+    for target in targets.T:
+        booster = lightgbm.train(params, rows.set_label(target), 25, keep_training_booster=True)
+        errors.append(target - booster.predict(X, num_threads=1))
+        usefulness += booster.feature_importance("gain")
+    return np.column_stack(errors), usefulness
+
+
+def _most_telling(candidates: np.ndarray, errors: np.ndarray, count: int) -> np.ndarray:
+    """Greedily, the candidates whose quantile bins explain most of the errors that are still left."""
+    n_bins = min(BINS, len(errors) // 20)
+    if n_bins < 2 or not candidates.size:
+        return np.array([], int)
+    size = len(errors) // n_bins
+    order = np.argsort(np.ascontiguousarray(candidates.T), axis=1)[:, : size * n_bins].reshape(
+        -1, n_bins, size
+    )
+    left, running = np.ascontiguousarray(errors.T, np.float32), np.arange(len(order))
+    kept = []
+    while len(running) and len(kept) < count:
+        means = np.stack([error[order[running]].mean(axis=2) for error in left])
+        ranking = np.argsort(-np.square(means).sum(axis=(0, 2)), kind="stable")
+        kept.append(running[ranking[0]])
+        left[:, order[kept[-1]]] -= means[:, ranking[0], :, None]
+        running = running[ranking[1 : 4 * count]]
+    return np.array(kept)
+
+
+def _group_means(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The mean value per category, then that of all rows for gaps and unseen categories."""
+    known = ~np.isnan(codes + values)
+    codes, values = codes[known].astype(int), values[known].astype(np.float64)
+    overall = values.sum() / max(len(values), 1)
+    return np.append((np.bincount(codes, values) + overall) / (np.bincount(codes) + 1), overall).astype(
+        np.float32
+    )

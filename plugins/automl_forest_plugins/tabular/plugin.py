@@ -1,0 +1,69 @@
+"""Describes the tabular feature stages."""
+
+from automl_forest.hooks import hookimpl
+from automl_forest.specs import Problem, Stage
+
+TYPES = {
+    f"tabular.{name}": f"automl_forest_plugins.tabular.{name}:{cls}"
+    for name, cls in {
+        "target_encoding": "TargetEncoding",
+        "arithmetic": "Arithmetic",
+        "text": "TextFeatures",
+        "log_target": "LogTarget",
+    }.items()
+}
+
+
+def _nothing_to_encode(problem: Problem) -> str | None:
+    if problem.n_outputs > 8:
+        return "it adds a column per class for every key"
+    return None if problem.levels or problem.n_repeating else "no column has repeated values"
+
+
+@hookimpl
+def stages() -> list[Stage]:
+    return [
+        Stage(
+            "target_encoding",
+            transformer=TYPES["tabular.target_encoding"],
+            form="codes",
+            supervised=True,
+            space=lambda trial: {"smoothing": trial.suggest_categorical("smoothing", [2.0, 30.0])},
+            cost=lambda problem, _: (
+                0.03 + 1.5e-6 * problem.n_rows * min(len(problem.levels) + problem.n_repeating, 12)
+            ),
+            unsuitable=_nothing_to_encode,
+        ),
+        Stage(
+            "arithmetic",
+            transformer=TYPES["tabular.arithmetic"],
+            form="codes",
+            supervised=True,
+            cost=lambda problem, _: 0.03 + 1.5e-5 * min(problem.n_rows, 10_000) + 2e-7 * problem.n_rows,
+            unsuitable=lambda problem: (
+                None if problem.n_features - len(problem.levels) >= 2 else "it needs two numeric columns"
+            ),
+        ),
+        Stage(
+            "text",
+            transformer=TYPES["tabular.text"],
+            form="sparse",
+            supervised=True,
+            automatic=True,
+            cost=lambda problem, _: 0.05 + 4e-5 * problem.n_rows,
+            unsuitable=lambda problem: (
+                None if problem.has_sparse else "there is no text and no wide sparse input"
+            ),
+        ),
+        Stage(
+            "log_target",
+            transformer=TYPES["tabular.log_target"],
+            form="target",
+            unsuitable=lambda problem: None if problem.skewed else "the target has no long right tail",
+        ),
+    ]
+
+
+@hookimpl
+def stored_types() -> dict[str, str]:
+    return TYPES
