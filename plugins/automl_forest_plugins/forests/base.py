@@ -16,12 +16,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from automl_forest.storable import Storable
 
 from . import checks
-from .bagging import Bagger
+from .bagging import Bagger, count_out_of_bag
 from .binning import Binner
 from .forest import Forest
-from .growing import Rules
-from .splitting import Targets
 from .structure import Structure, describe
+from .training import Rules, Targets
 
 TABLE: dict[str, Any] = {"dtype": np.float32, "order": "C", "ensure_all_finite": False}
 MaxFeatures = int | float | str | None
@@ -94,7 +93,7 @@ class BaseForest(Storable, BaseEstimator):
 
     def _bagger(self, weights: np.ndarray, groups: ArrayLike | None) -> Bagger:
         codes = None if groups is None else checks.group_codes(groups, len(weights))
-        n_groups = len(weights) if codes is None else codes.max() + 1
+        n_groups = len(weights) if codes is None else int(codes.max()) + 1
         if self.bootstrap:
             share = 1.0 if self.max_samples is None else self.max_samples
             return Bagger(weights, codes, n_groups, checks.count_or_share("max_samples", share, n_groups))
@@ -149,18 +148,16 @@ class SupervisedForest(BaseForest):
         bags = self._grow(X, targets, weights, categorical, groups)
         if not self.oob_score:
             return None
-        sums = self.forest_.sum_values(X, self._n_threads, bags)
-        n_trees = np.full(len(X), len(bags))
-        for bag in bags:
-            n_trees -= np.unpackbits(bag, count=len(X), bitorder="little")
+        n_trees = count_out_of_bag(bags, len(X))
+        means = self.forest_.sum_values(X, self._n_threads, bags) / n_trees.clip(min=1)[:, None]
         if (always_in := n_trees == 0).any():
             warnings.warn(
                 f"{always_in.sum()} rows were in the bag of every tree, so their out-of-bag prediction "
                 "is the mean target. Use more trees or more groups.",
                 stacklevel=3,
             )
-            sums[always_in] = np.bincount(targets.labels, weights) @ targets.values / weights.sum()
-        return sums / np.maximum(n_trees, 1)[:, None]
+            means[always_in] = np.bincount(targets.labels, weights) @ targets.values / weights.sum()
+        return means
 
     def _mean_values(self, X: ArrayLike) -> np.ndarray:
         X = self._check_rows(X)

@@ -7,6 +7,7 @@ that had none in training counts as its median.
 A categorical feature becomes a column that each tree fills for itself: see `categories`.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from automl_forest.storable import Storable
 from automl_forest_plugins.compiled import inlined, lean_kernel
 
+from .instructions import LANES, count_below, either
 from .threads import blocks, map_on_threads
 
 N_BINS = 256
@@ -37,20 +39,34 @@ class Column(NamedTuple):
     gap_bin: int
 
 
+class Lookup(NamedTuple):
+    """A binner as its kernel takes it. Each column's edges are padded to 16 runs of 16."""
+
+    run_ends: np.ndarray
+    runs: np.ndarray
+    features: np.ndarray
+    gap_bins: np.ndarray
+    codes: np.ndarray
+    code_starts: np.ndarray
+
+
 class Binner(Storable):
     """The columns of one forest. A value's bin is the number of its column's edges that lie below it."""
 
-    def __init__(self, X: np.ndarray, categorical: np.ndarray, n_threads: int) -> None:
-        def describe(features: np.ndarray) -> list[Column]:
-            values = np.ascontiguousarray(X.take(features, axis=1).T)
-            values.sort()
-            return [column for pair in zip(features, values) for column in _numeric_columns(*pair)]
+    code_starts = np.zeros(1, np.uint32)
+    """Where each categorical column's codes begin, and where the last ones end."""
 
-        named, numeric = np.flatnonzero(categorical), np.flatnonzero(~categorical)
-        batches = [numeric[block] for block in blocks(len(numeric), 16)]
+    def __init__(self, X: np.ndarray, categorical: np.ndarray, n_threads: int) -> None:
+        def describe(block: slice) -> list[Column]:
+            values = np.array(X[:, block].T, order="C")
+            values.sort()
+            numeric = [pair for pair in enumerate(values, block.start) if not categorical[pair[0]]]
+            return [column for pair in numeric for column in _numeric_columns(*pair)]
+
+        named = np.flatnonzero(categorical).tolist()
         columns = [Column(feature, np.empty(0, np.float32), 0) for feature in named]
-        for batch in map_on_threads(describe, batches, n_threads):
-            columns += batch
+        for described in map_on_threads(describe, blocks(X.shape[1], 16), n_threads):
+            columns += described
         if len(columns) > MAX_COLUMNS:
             raise ValueError(
                 f"A forest takes at most {MAX_COLUMNS} features, counting twice those with gaps; "
@@ -67,15 +83,22 @@ class Binner(Storable):
         X.flags.writeable = False  # Or else writable input would be compiled for separately.
         bins = np.empty((len(self.features), len(X)), np.uint8)
         levels = np.empty((len(self.code_starts) - 1, len(X)), np.uint32)
-        numeric = self.edges, self.edge_starts, self.gap_bins
-
-        def fill(rows: slice) -> None:
-            _bin_rows(
-                X, rows.start, rows.stop, self.features, *numeric, self.codes, self.code_starts, bins, levels
-            )
-
-        map_on_threads(fill, blocks(len(X), 4096), n_threads)
+        lookup = self._lookup
+        map_on_threads(
+            lambda rows: _bin_rows(X, rows.start, rows.stop, lookup, bins, levels),
+            blocks(len(X), 4096),
+            n_threads,
+        )
         return Binned(bins, levels)
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        padded = np.full((len(self.features), N_BINS), np.inf, np.float32)
+        padded[np.arange(N_BINS) < np.diff(self.edge_starts)[:, None]] = self.edges
+        fine = padded.reshape(-1, LANES, LANES)
+        # Copies, since loaded arrays may be read-only.
+        others = map(np.array, [self.features, self.gap_bins, self.codes, self.code_starts])
+        return Lookup(fine[:, :, -1].copy(), fine, *others)
 
 
 def _numeric_columns(feature: int, ordered: np.ndarray) -> list[Column]:
@@ -120,46 +143,31 @@ def _join(parts: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
 
 @lean_kernel
 def _bin_rows(
-    X: np.ndarray,
-    start: int,
-    stop: int,
-    features: np.ndarray,
-    edges: np.ndarray,
-    edge_starts: np.ndarray,
-    gap_bins: np.ndarray,
-    codes: np.ndarray,
-    code_starts: np.ndarray,
-    bins: np.ndarray,
-    levels: np.ndarray,
+    X: np.ndarray, start: int, stop: int, lookup: Lookup, bins: np.ndarray, levels: np.ndarray
 ) -> None:
     for first in range(start, stop, 64):  # So few rows stay in the cache while their columns are read.
-        last = min(first + 64, stop)
-        for column in range(len(features)):
-            values = X[first:last, features[column]]
+        for column in range(len(bins)):
+            values = X[first : min(first + 64, stop), lookup.features[column]]
             if column < len(levels):
-                known = codes[code_starts[column] : code_starts[column + 1]]
-                found = levels[column, first:last]
-                _count_below(known, values, found)
+                offset, found_levels = lookup.code_starts[column], levels[column, first:]
+                codes = lookup.codes[offset : lookup.code_starts[column + 1]]
                 for i in range(len(values)):
-                    level = found[i] if known[found[i]] == values[i] else len(known) - 1
-                    found[i] = code_starts[column] + level
+                    found_levels[i] = offset + _find_level(codes, values[i])
             else:
-                found_bins = bins[column, first:last]
-                _count_below(edges[edge_starts[column] : edge_starts[column + 1]], values, found_bins)
+                run_ends, runs, found = lookup.run_ends[column], lookup.runs[column], bins[column, first:]
                 for i in range(len(values)):
-                    if np.isnan(values[i]):
-                        found_bins[i] = gap_bins[column]
+                    run = count_below(run_ends, values[i])
+                    below = run * LANES + count_below(runs[run], values[i])
+                    found[i] = lookup.gap_bins[column] if np.isnan(values[i]) else below
 
 
 @inlined
-def _count_below(ordered: np.ndarray, values: np.ndarray, counts: np.ndarray) -> None:
-    """Binary searches in step with one another, with no branch to mispredict."""
-    for i in range(len(values)):
-        counts[i] = 0
-    span = len(ordered) + 1
+def _find_level(codes: np.ndarray, code: float) -> int:
+    if 0 <= code < len(codes) and codes[int(code)] == code:  # Codes mostly count up from 0.
+        return int(code)
+    below, span = 0, len(codes)
     while span > 1:
         half = span >> 1
-        probes = ordered[half - 1 :]
-        for i in range(len(values)):
-            counts[i] += half * (probes[counts[i]] < values[i])
+        below = either(codes[below + half - 1] < code, below + half, below)
         span -= half
+    return below if codes[below] == code else len(codes) - 1

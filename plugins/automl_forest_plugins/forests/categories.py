@@ -4,52 +4,96 @@ Every tree has an order of its own, made from the rows in its bag alone. One ord
 forest would carry each row's label into its own out-of-bag prediction.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from automl_forest_plugins.compiled import lean_kernel
+from automl_forest_plugins.compiled import inlined, lean_kernel
 
 from .binning import N_BINS
-from .splitting import Targets
+from .chance import draw_noise
+from .training import Table, Targets
 
-PRIOR_ROWS = 10.0
-NOISE = 1.0
+PRIOR_ROWS = 20
+"""A level's mean is shrunk as if the level had this many more rows, all of them average."""
 
 
-def rank_levels(
-    levels: np.ndarray, starts: np.ndarray, targets: Targets, rows: np.ndarray, seed: int
-) -> np.ndarray:
-    """The bin of every level: its rank by mean target, blurred by as much as that mean is in doubt."""
-    random = np.random.default_rng(seed)
-    # With several classes or outputs, each tree looks at them from a random direction.
-    direction = random.standard_normal(targets.values.shape[1], np.float32)
-    scores = (targets.values @ direction)[targets.labels[rows]].astype(np.float64)
-    scores -= scores.mean()
-    totals = np.zeros((starts[-1], 2))
-    _sum_by_level(levels, rows, scores, totals)
-    sums, counts = totals[:, 0], totals[:, 1] + PRIOR_ROWS
-    doubt = NOISE * (scores.std() or 1) / np.sqrt(counts)
-    means = sums / counts + doubt * random.standard_normal(len(counts))
+class Census(NamedTuple):
+    """Room for the levels' statistics in the tree at hand."""
 
-    sizes = np.diff(starts).astype(np.intp)
-    columns = np.arange(len(sizes)).repeat(sizes)
-    order = np.argsort(columns + means / (4 * np.abs(means).max()))
-    ranks = np.empty(len(order), np.uint8)
-    ranks[order] = (np.arange(len(order)) - starts[columns]) * N_BINS // np.maximum(sizes, N_BINS)[columns]
-    return ranks
+    direction: np.ndarray
+    scores: np.ndarray
+    counts: np.ndarray
+
+
+def new_census(table: Table, targets: Targets) -> Census:
+    n_levels = table.level_starts[-1]
+    return Census(np.empty(targets.values.shape[1]), np.empty(n_levels), np.empty(n_levels))
 
 
 @lean_kernel
-def _sum_by_level(levels: np.ndarray, rows: np.ndarray, scores: np.ndarray, totals: np.ndarray) -> None:
+def order_categories(
+    table: Table, targets: Targets, rows: np.ndarray, stream: np.ndarray, census: Census, ranks: np.ndarray
+) -> None:
+    """Rank each column's levels by their mean target, and write the rows' ranks into the table."""
+    _score_levels(table.levels, targets, rows, stream, census)
+    for column in range(len(table.levels)):
+        start, stop = table.level_starts[column], table.level_starts[column + 1]
+        _rank(census.scores[start:stop], ranks[start:stop])
     for i in range(len(rows)):
+        row = rows[i]
+        for column in range(len(table.levels)):
+            table.by_column[column, row] = table.by_row[row, column] = ranks[table.levels[column, row]]
+
+
+@inlined
+def _score_levels(
+    levels: np.ndarray, targets: Targets, rows: np.ndarray, stream: np.ndarray, census: Census
+) -> None:
+    """Each level's mean target, blurred by as much as it is in doubt, so that chance is not learnt."""
+    direction, scores, counts = census
+    for output in range(len(direction)):  # Each tree sees classes or outputs from its own direction.
+        direction[output] = draw_noise(stream)
+    for level in range(len(scores)):
+        scores[level] = counts[level] = 0
+    total = squares = 0.0
+    for i in range(len(rows)):
+        target = _project(targets, targets.labels[rows[i]], direction)
+        total, squares = total + target, squares + target * target
         for column in range(len(levels)):
             level = levels[column, rows[i]]
-            totals[level, 0] += scores[i]
-            totals[level, 1] += 1
+            scores[level] += target
+            counts[level] += 1
+    mean = total / len(rows)
+    variance = max(squares / len(rows) - mean * mean, 1e-30)
+    for level in range(len(scores)):
+        evidence = counts[level] + PRIOR_ROWS
+        doubt = np.sqrt(variance / evidence)
+        scores[level] = (scores[level] - counts[level] * mean) / evidence + doubt * draw_noise(stream)
 
 
-@lean_kernel
-def fill_categories(bins: np.ndarray, levels: np.ndarray, ranks: np.ndarray) -> None:
-    """Write one tree's ranks into the categorical columns."""
-    for column in range(len(levels)):
-        for row in range(levels.shape[1]):
-            bins[column, row] = ranks[levels[column, row]]
+@inlined
+def _project(targets: Targets, label: int, direction: np.ndarray) -> float:
+    if targets.n_classes:
+        return direction[label]
+    length = 0.0
+    for output in range(len(direction)):
+        length += direction[output] * targets.values[label, output]
+    return length
+
+
+@inlined
+def _rank(scores: np.ndarray, ranks: np.ndarray) -> None:
+    """A bin for each level, or where they are too many, for each 256th of the range of their scores."""
+    if len(scores) <= N_BINS:
+        for level in range(len(scores)):
+            n_lower = 0
+            for other in range(len(scores)):
+                n_lower += scores[other] < scores[level]
+            ranks[level] = n_lower
+        return
+    low = high = scores[0]
+    for level in range(len(scores)):
+        low, high = min(low, scores[level]), max(high, scores[level])
+    for level in range(len(scores)):
+        ranks[level] = int((scores[level] - low) / (high - low) * (N_BINS - 1) + 0.5)

@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from .base import TABLE, BaseForest, ForestClassifier, ForestRegressor, MaxFeatures, parameters
-from .splitting import Targets
+from .training import Targets
 
 
 @parameters

@@ -1,5 +1,6 @@
 """A fitted forest: grows the trees, keeps them, and sends rows through them."""
 
+import threading
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -9,17 +10,19 @@ from automl_forest.storable import Storable
 
 from .bagging import Bagger
 from .binning import Binned, Binner
-from .categories import fill_categories, rank_levels
-from .growing import Rules, Tree, grow_tree
+from .growing import Grove, Grower
 from .packing import pack, unpack
 from .predicting import Trees, find_leaves, sum_values
-from .splitting import Targets
 from .threads import blocks, map_on_threads
+from .training import Rules, Table, Targets
 
+GROVE_ROWS = 50_000
+"""Small trees are grown several at a call, up to this many rows in all, so threads seldom need the GIL."""
 BLOCK_ROWS = 4000
 """Enough rows to repay fetching a tree into the cache."""
 ROWS_PER_THREAD = 128
 """Fewer do not repay starting one."""
+NO_BAGS = np.empty((0, 0), np.uint8)
 
 
 class Forest(Storable):
@@ -40,40 +43,34 @@ class Forest(Storable):
         n_threads: int,
     ) -> tuple[Self, np.ndarray]:
         """A forest with a tree per seed, and their bags as a bit per tree and row."""
-        shared_bins, levels = binner.transform(X, n_threads)
-        ranks = np.empty((len(seeds), len(binner.codes)), np.uint8)
-        bags = np.empty((len(seeds), -(-len(X) // 8)), np.uint8)
+        table, local = _lay_out(X, binner, n_threads), threading.local()
 
-        def grow_one(index: int) -> Tree:
-            bins, stream = shared_bins, seeds[index : index + 1].copy()
-            weights = bagger.draw(stream)
-            in_bag = weights > 0
-            rows, bags[index] = np.flatnonzero(in_bag), np.packbits(in_bag, bitorder="little")
-            if len(levels):
-                ranks[index] = rank_levels(levels, binner.code_starts, targets, rows, seeds[index])
-                bins = shared_bins.copy()
-                fill_categories(bins, levels, ranks[index])
-            return grow_tree(bins, targets, rows, weights, rules, stream)
+        def grow_some(block: slice) -> Grove:
+            if not hasattr(local, "grower"):
+                local.grower = Grower(table, targets, bagger, rules)
+            return local.grower.grow(seeds[block])
 
-        nodes, mixed_values, gains = zip(*map_on_threads(grow_one, range(len(seeds)), n_threads))
+        batches = blocks(len(seeds), max(1, GROVE_ROWS // len(X)), n_threads)
+        nodes, mixed_values, *by_tree = zip(*map_on_threads(grow_some, batches, n_threads))
+        sizes, gains, ranks, bags = map(np.concatenate, by_tree)
+        roots, mixed_starts = (sizes.cumsum(axis=0) - sizes).T.copy()
         trees = Trees(
             nodes=np.concatenate(nodes),
-            roots=np.cumsum([0, *map(len, nodes[:-1])]),
+            roots=roots,
             values=np.concatenate([targets.values, *mixed_values]),
-            mixed_starts=np.cumsum([len(targets.values), *map(len, mixed_values[:-1])]),
+            mixed_starts=mixed_starts + len(targets.values),
             ranks=ranks,
             n_classes=targets.n_classes,
         )
-        shares = sum(gain / (gain.sum() or 1) for gain in gains)
-        return cls(binner, trees, np.bincount(binner.features, shares)), bags
+        shares = gains / gains.sum(axis=1, keepdims=True).clip(min=1e-300)
+        return cls(binner, trees, np.bincount(binner.features, shares.sum(axis=0))), bags
 
-    def sum_values(self, X: np.ndarray, n_threads: int, bags: np.ndarray | None = None) -> np.ndarray:
+    def sum_values(self, X: np.ndarray, n_threads: int, bags: np.ndarray = NO_BAGS) -> np.ndarray:
         """For each row, the sum of its leaves' values, leaving out the trees whose bag holds it."""
         sums = np.zeros((len(X), self.trees.values.shape[1]))
 
         def add(rows: slice, binned: Binned, work: np.ndarray) -> None:
-            skip = np.empty((0, 0), np.uint8) if bags is None else bags
-            sum_values(self.trees, binned, skip, rows.start, work, sums[rows])
+            sum_values(self.trees, binned, bags, rows.start, work, sums[rows])
 
         self._for_blocks(add, X, n_threads)
         return sums
@@ -88,7 +85,7 @@ class Forest(Storable):
         self, visit: Callable[[slice, Binned, np.ndarray], None], X: np.ndarray, n_threads: int
     ) -> None:
         def prepare_and_visit(rows: slice) -> None:
-            visit(rows, self.binner.transform(X[rows]), np.empty((3, rows.stop - rows.start), np.uint32))
+            visit(rows, self.binner.transform(X[rows]), np.empty((4, rows.stop - rows.start), np.uint32))
 
         n_threads = max(1, min(n_threads, len(X) // ROWS_PER_THREAD))
         map_on_threads(prepare_and_visit, blocks(len(X), BLOCK_ROWS, n_threads), n_threads)
@@ -98,3 +95,12 @@ class Forest(Storable):
 
     def import_state(self, state: dict[str, Any]) -> None:
         super().import_state(state | {"trees": unpack(state["trees"])})
+
+
+def _lay_out(X: np.ndarray, binner: Binner, n_threads: int) -> Table:
+    by_column, levels = binner.transform(X, n_threads)
+    by_row = np.empty(by_column.shape[::-1], np.uint8)
+    map_on_threads(
+        lambda rows: np.copyto(by_row[rows], by_column[:, rows].T), blocks(len(X), BLOCK_ROWS), n_threads
+    )
+    return Table(by_column, by_row, levels, binner.code_starts)

@@ -7,9 +7,10 @@ import numpy as np
 from automl_forest_plugins.compiled import inlined, lean_kernel
 
 from .binning import Binned
-from .categories import fill_categories
+from .instructions import either
 
-STRIDE = 4
+NODES_PER_CACHE_LINE = 8
+STEPS = 4
 """The steps that a row takes before it is asked whether it has arrived."""
 
 
@@ -31,7 +32,7 @@ def sum_values(
     trees: Trees, binned: Binned, bags: np.ndarray, first_row: int, work: np.ndarray, sums: np.ndarray
 ) -> None:
     """Add the trees' values to each row's sum, but for those whose bag holds it. ``bags`` may be empty."""
-    chosen, rows, leaves = work[0], work[1], work[2]
+    chosen, rows, places, leaves = work[0], work[1], work[2], work[3]
     n_chosen, n_pure = len(sums), trees.mixed_starts[0]
     for row in range(n_chosen):
         chosen[row] = row
@@ -39,11 +40,10 @@ def sum_values(
         if len(bags):
             n_chosen = 0
             for row in range(len(sums)):
+                in_bag = bags[tree, (first_row + row) >> 3] >> ((first_row + row) & 7) & 1
                 chosen[np.uint64(n_chosen)] = row
-                n_chosen += 1 - (bags[tree, (first_row + row) >> 3] >> ((first_row + row) & 7) & 1)
-        for i in range(n_chosen):
-            rows[i] = chosen[i]
-        _descend(trees, tree, binned, rows[:n_chosen], leaves)
+                n_chosen += 1 - in_bag
+        _descend(trees, tree, binned, chosen[:n_chosen], rows, places, leaves)
         nodes, mixed_shift = trees.nodes[trees.roots[tree] :], trees.mixed_starts[tree] - n_pure
         for i in range(n_chosen):
             row = chosen[i]
@@ -51,7 +51,7 @@ def sum_values(
             if link < trees.n_classes:
                 sums[row, link] += 1
             else:
-                value = np.uint64(link + mixed_shift * (link >= n_pure))
+                value = np.uint64(link + either(link < n_pure, 0, mixed_shift))
                 for output in range(sums.shape[1]):
                     sums[row, output] += trees.values[value, output]
 
@@ -59,35 +59,49 @@ def sum_values(
 @lean_kernel
 def find_leaves(trees: Trees, binned: Binned, work: np.ndarray, leaves: np.ndarray) -> None:
     """Write where each row ends in each tree, counted from the tree's root."""
-    rows, reached = work[0], work[1]
+    chosen, rows, places, reached = work[0], work[1], work[2], work[3]
+    for row in range(len(chosen)):
+        chosen[row] = row
     for tree in range(len(trees.roots)):
-        for row in range(len(rows)):
-            rows[row] = row
-        _descend(trees, tree, binned, rows, reached)
-        for row in range(len(rows)):
+        _descend(trees, tree, binned, chosen, rows, places, reached)
+        for row in range(len(chosen)):
             leaves[row, tree] = reached[row]
 
 
 @inlined
-def _descend(trees: Trees, tree: int, binned: Binned, rows: np.ndarray, places: np.ndarray) -> None:
-    """Set ``places`` to the leaves of ``rows``, which is used up.
+def _descend(
+    trees: Trees,
+    tree: int,
+    binned: Binned,
+    chosen: np.ndarray,
+    rows: np.ndarray,
+    places: np.ndarray,
+    leaves: np.ndarray,
+) -> None:
+    """Find the leaves of the chosen rows.
 
-    No branch depends on the data, so the processor overlaps the walks of many rows.
+    All rows take a step in turn and no branch depends on the data, so the processor overlaps their walks.
     """
-    nodes, bins = trees.nodes[trees.roots[tree] :], binned.bins
-    fill_categories(bins, binned.levels, trees.ranks[tree])
-    n_walking = len(rows)
+    nodes, bins, ranks = trees.nodes[trees.roots[tree] :], binned.bins, trees.ranks[tree]
+    n_walking = len(chosen)
+    size = trees.roots[tree + 1] - trees.roots[tree] if tree + 1 < len(trees.roots) else len(nodes)
+    if size < 32 * n_walking:  # Most of the tree will be needed, and memory is far quicker read in order.
+        for place in range(0, size, NODES_PER_CACHE_LINE):
+            places[0] += nodes[place].link
+    for column in range(len(binned.levels)):
+        for i in range(n_walking):
+            bins[column, chosen[i]] = ranks[binned.levels[column, chosen[i]]]
     for i in range(n_walking):
-        places[rows[i]] = 0
+        rows[i], places[i] = chosen[i], 0
     while n_walking:
+        for _ in range(STEPS):
+            for i in range(n_walking):
+                node = nodes[places[i]]
+                places[i] += either(bins[node.column, rows[i]] > node.cut, node.link, node.is_split)
         n_left = 0
         for i in range(n_walking):
-            row = rows[i]
-            place = np.uint64(places[row])
-            for _ in range(STRIDE):
-                node = nodes[place]
-                place += np.uint64(node.is_split + (node.link - 1) * (bins[node.column, row] > node.cut))
-            places[row] = place
+            row, place = rows[i], places[i]
+            leaves[row] = places[np.uint64(n_left)] = place
             rows[np.uint64(n_left)] = row
             n_left += nodes[place].is_split
         n_walking = n_left

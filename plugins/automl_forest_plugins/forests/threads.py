@@ -18,5 +18,5 @@ def map_on_threads(function: Callable[[Item], Result], items: Sequence[Item], n_
 
 def blocks(length: int, longest: int, n_threads: int = 1) -> list[slice]:
     """Cut ``range(length)`` into even blocks, as few as will give every thread the same number."""
-    count = -(-length // (longest * n_threads)) * n_threads
+    count = min(length, -(-length // (longest * n_threads)) * n_threads)
     return [slice(length * index // count, length * (index + 1) // count) for index in range(count)]
