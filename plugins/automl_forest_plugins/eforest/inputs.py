@@ -1,0 +1,70 @@
+"""How the feature stages read their rows, targets and folds."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array, check_consistent_length
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from automl_forest.specs import Task
+
+Folds = Sequence[tuple[np.ndarray, np.ndarray]]
+"""Pairs of row positions: those to train on, and those held out."""
+
+
+def check_table(
+    estimator: Any, X: ArrayLike, dtype: type = np.float32, allow_nan: bool = True, reset: bool = True
+) -> np.ndarray:
+    """`X` as a C-ordered array. With ``reset``, its columns become those that the estimator expects."""
+    finite = "allow-nan" if allow_nan else True
+    return validate_data(estimator, X, dtype=dtype, order="C", ensure_all_finite=finite, reset=reset)
+
+
+def check_rows(
+    estimator: Any, X: ArrayLike, fitted: str, dtype: type = np.float32, allow_nan: bool = True
+) -> np.ndarray:
+    """`check_table` for an estimator that must already have the attribute ``fitted``."""
+    # scikit-learn's checks take longer than transforming a row, so plainly valid input skips them.
+    if (
+        type(X) is np.ndarray
+        and X.dtype in (np.float32, dtype)
+        and X.size
+        and hasattr(estimator, fitted)
+        and X.shape[1:] == (estimator.n_features_in_,)
+        and not hasattr(estimator, "feature_names_in_")
+        and (not np.isinf(X).any() if allow_nan else np.isfinite(X).all())
+    ):
+        return np.ascontiguousarray(X, dtype)
+    check_is_fitted(estimator, fitted)
+    return check_table(estimator, X, dtype, allow_nan, reset=False)
+
+
+def check_target(X: np.ndarray, y: ArrayLike | None, task: Task | None) -> tuple[np.ndarray, bool]:
+    """The target, with classes numbered from 0, and whether it is one for regression."""
+    if y is None:
+        raise ValueError("A supervised stage requires y to be passed, but the target y is None.")
+    target = np.asarray(y)
+    check_consistent_length(X, target)
+    if target.shape[1:] == (1,):
+        target = target[:, 0]
+    if task == "regression" or (task is None and _is_continuous(target)):
+        return check_array(target, dtype=np.float64, ensure_2d=False, input_name="y"), True
+    return np.unique(target, return_inverse=True)[1], False
+
+
+def _is_continuous(target: np.ndarray) -> bool:
+    return target.ndim > 1 or type_of_target(target, "y", raise_unknown=True) == "continuous"
+
+
+def deal_folds(target: np.ndarray, n_folds: int, random: np.random.RandomState) -> Folds:
+    """Folds that share out the classes, or the range of values, evenly. Rare classes are welcome."""
+    if len(target) < 2:
+        raise ValueError("Cross-fitting needs two rows, but there is only 1 sample.")
+    n_folds = min(n_folds, len(target))
+    part = np.empty(len(target), int)
+    order = np.lexsort((random.permutation(len(target)), target.reshape(len(target), -1)[:, 0]))
+    part[order] = np.arange(len(target)) % n_folds
+    return [(np.flatnonzero(part != each), np.flatnonzero(part == each)) for each in range(n_folds)]

@@ -1,0 +1,5 @@
+"""Multi-grained scanning of sequences and images."""
+
+from automl_forest.lazy import exports
+
+__getattr__ = exports(__name__, estimator=["MultiGrainedScanning"])
