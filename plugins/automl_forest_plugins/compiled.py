@@ -24,8 +24,9 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     with suppress(RuntimeError, AttributeError):
         compiled.enable_caching()
         # numba watches only the kernel's own file, and would miss a change in a helper beside it.
+        # The version is compared before the cache is unpickled, so even renamed types do no harm.
         sources = _digest(Path(getfile(function)).parent)
-        compiled._cache._cache_file._source_stamp = (sources, numba.config.BOUNDSCHECK)
+        compiled._cache._cache_file._version += f" {sources} {numba.config.BOUNDSCHECK}"
     return compiled
 
 
@@ -39,5 +40,5 @@ inlined: Any = partial(numba.njit, forceinline=True, no_cpython_wrapper=True, **
 
 
 @cache
-def _digest(folder: Path) -> bytes:
-    return sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).digest()
+def _digest(folder: Path) -> str:
+    return sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).hexdigest()
