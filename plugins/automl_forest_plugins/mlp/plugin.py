@@ -21,7 +21,7 @@ def space(trial: Trial) -> Params:
     """Parameters that suit the classifier and the regressor alike."""
     return {
         "width": 32 * trial.suggest_int("width_in_32s", 2, 8, log=True),
-        "depth": trial.suggest_int("depth", 2, 4),
+        "depth": trial.suggest_int("depth", 1, 4),
         "epochs": trial.suggest_int("epochs", 15, 120, log=True),
         "learning_rate": trial.suggest_float("learning_rate", 0.05, 0.3, log=True),
         "weight_decay": trial.suggest_float("weight_decay", 0.004, 0.08, log=True),
@@ -47,13 +47,18 @@ def sized(problem: Problem, widest: int, epochs: int, **params: float) -> Params
 
 
 def portfolio(problem: Problem) -> list[Start]:
-    """A network for any table, one for sharp detail, and a smooth, restrained one."""
+    """A network for any table, a longer run for sharp detail, and a restrained one."""
     many_classes = problem.task == "multiclass" and problem.n_outputs >= 8
-    widest = 64 if problem.n_rows < 3000 else 256 if many_classes else 128 if problem.n_rows < 30_000 else 192
+    short = problem.n_rows < 3000
+    widest = 64 if short else 256 if many_classes else 128 if problem.n_rows < 30_000 else 192
+    if problem.n_rows < 6000:
+        restrained = sized(problem, 128, 50, depth=1, weight_decay=0.05, dropout=0.4)
+    else:
+        restrained = sized(problem, widest * 3 // 2, 60, frequency=0.0, dropout=0.4)
     return [
-        Start(sized(problem, widest, 50), promise=1.0 if many_classes else 0.8),
+        Start(sized(problem, widest, 40 if short else 50), promise=1.0 if many_classes else 0.8),
         Start(sized(problem, widest * 3 // 2, 100, frequency=5.0, weight_decay=0.01), promise=0.4),
-        Start(sized(problem, widest * 3 // 2, 60, frequency=0.0, dropout=0.4), promise=0.4),
+        Start(restrained, promise=0.6 if short else 0.4),
     ]
 
 
