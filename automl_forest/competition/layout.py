@@ -13,24 +13,22 @@ from automl_forest.input.columns import recognise
 from automl_forest.tables.roles import Roles, find, require
 
 TABLE_NAME = re.compile(r"[^.~].*\.((csv|tsv|txt)(\.(gz|bz2|xz|zip|zst))?|parquet|pq|xlsx)$", re.IGNORECASE)
-ROLE_WORDS = {"train": "train", "test": "test", "sample": "sample.*sub|submission|sample"}
+NAMES = {
+    "train": [r"^train\.", "train"],
+    "test": [r"^test\.", "test"],
+    "sample": ["sample.*sub|sub.*sample", ".submission", "^submission", r"^sample\."],
+}
+"""What each file may be called, the likeliest first."""
 
 
-def find_file(folder: Path, role: str, given: str | PathLike[str] | None, out: Path | None) -> Path | None:
+def find_file(folder: Path, role: str, given: str | PathLike[str] | None) -> Path | None:
     if given is not None:
         return folder / given if (folder / given).exists() else Path(given)
     if not folder.is_dir():
         raise AutoForestError(f"There is no folder {folder}.")
-    tables = [
-        path
-        for path in sorted(folder.iterdir())
-        if TABLE_NAME.match(path.name)
-        and not (out and path.resolve() == out.resolve() and "sample" not in path.name.lower())
-    ]
-    found = [path for path in tables if re.search(ROLE_WORDS[role], path.name.lower())]
-    best = [
-        path for path in found if re.fullmatch(rf"{role}(.?submission)?", path.name.lower().split(".")[0])
-    ] or found
+    tables = [path for path in sorted(folder.iterdir()) if TABLE_NAME.match(path.name)]
+    matches = ([path for path in tables if re.search(pattern, path.name.lower())] for pattern in NAMES[role])
+    best = next(filter(None, matches), [])
     if len(best) > 1 or (not best and role != "sample"):
         seen = listing(path.name for path in best or tables) or "no table"
         raise AutoForestError(

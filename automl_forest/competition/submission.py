@@ -44,7 +44,7 @@ class Answer:
         n_ranked = max((len(each.split()) for each in shown - keys if set(each.split()) <= keys), default=0)
         if n_ranked > 1 or (metric and metric.name.startswith("map@")):
             return cls("ranked labels", columns, f"map@{n_ranked}")
-        shows_words = any(cells.number(each) is None or each in cells.TRUTH for each in shown)
+        shows_words = any(cells.number(each) is None for each in shown)
         if metric:
             wants_probability = metric.takes == "probabilities" and not shows_words
         elif sample is None:
@@ -73,7 +73,7 @@ class Answer:
 def _class_columns(classes: Any, columns: list[str]) -> list[str]:
     """Each class's column: named like it, perhaps after a prefix such as ``class_``."""
     matched = []
-    for key in (cells.key(each).casefold() for each in classes):
+    for key in (str(each).casefold() for each in classes):
         ending = re.compile(rf"(.*[\W_]|\D*(?=\d))?{re.escape(key)}")
         matched += sorted((name for name in columns if ending.fullmatch(name.casefold())), key=len)[:1]
     if sorted(matched) != sorted(columns) or len(matched) != len(classes):

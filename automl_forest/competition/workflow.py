@@ -73,9 +73,11 @@ def compete(
     time_limit = 60 if time_limit is None and not settings.get("n_trials") else time_limit
     out = None if out is None else check_writable(out)
     paths = {
-        role: find_file(Path(folder), role, given, out)
+        role: find_file(Path(folder), role, given)
         for role, given in (("train", train), ("test", test), ("sample", sample))
     }
+    if out and paths["sample"] and sample is None and paths["sample"].resolve() == out.resolve():
+        paths["sample"] = paths["sample"] if "sample" in out.name.lower() else None  # Our own earlier output
     if out and any(path and path.resolve() == out.resolve() for path in paths.values()):
         raise AutoForestError(
             f"The submission would overwrite {out}, which is one of the competition's files."

@@ -48,7 +48,7 @@ def probabilities(classifier: Any, X: np.ndarray) -> np.ndarray:
 
 @dataclass
 class Constant(Storable):
-    """The whole answer for training rows that share one class or one value."""
+    """The whole answer for training rows that share one target, or that no feature tells apart."""
 
     value: np.ndarray
 

@@ -17,8 +17,10 @@ from automl_forest.recipe import Member
 
 FEWEST_ROWS = 100
 BLOCKS = 10
-MARGIN = 2.0
-"""In standard errors."""
+SMALL_TABLE = 2_000
+"""Below this the audit has few rows to go by, so the gain must be two standard errors and not one."""
+CREDIBLE_SHARE = 0.25
+"""Of the out-of-fold gain, what must be left on unseen rows."""
 AUDIT_ROWS = 20_000
 AUDIT_MEMBERS = 2
 AUDIT_FOLDS = 3
@@ -32,14 +34,15 @@ def stands_out(stack: Stack, data: Dataset, scorer: Scorer) -> bool:
     block = data.plan.parts(BLOCKS, rows, salt=3)
     kept = [rows[block != each] for each in np.unique(block)]
     gains = [scorer.error(data, stack.lower.oof, each) - scorer.error(data, stack.oof, each) for each in kept]
-    return len(kept) > 2 and bool(np.mean(gains) > MARGIN * np.std(gains) * np.sqrt(len(kept) - 1))
+    margin = 2 if len(rows) < SMALL_TABLE else 1
+    return len(kept) > 2 and bool(np.mean(gains) > margin * np.std(gains) * np.sqrt(len(kept) - 1))
 
 
 class Audit:
     """A slim twin of the cascade, grown without a quarter of the rows and scored on them."""
 
     def __init__(self, trainer: Trainer, scorer: Scorer) -> None:
-        data = trainer.data
+        self._data = data = trainer.data
         seen, unseen = data.plan.split(4, salt=4)[-1]
         seen = seen[:: len(seen) // AUDIT_ROWS + 1]
         self._trainer = Trainer(data.take(seen, AUDIT_FOLDS), trainer.registry, trainer.executor)
@@ -64,7 +67,8 @@ class Audit:
             )
             prediction = self._twin.model().predict(self._unseen.table, self._trainer.executor.threads)
             self._errors.append(self._scorer.error(self._unseen, prediction))
-        return self._errors[-1] < self._errors[-2]
+        before, after = (self._scorer.error(self._data, level.oof) for level in stack.levels[-2:])
+        return self._errors[-2] - self._errors[-1] > CREDIBLE_SHARE * (before - after)
 
 
 def leaders(level: Stack) -> Sequence[Member]:

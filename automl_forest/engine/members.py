@@ -109,7 +109,7 @@ def fit_member(unit: Unit, data: Dataset, below: Below | None, *stage_features: 
     encoder = DenseEncoder.fit(X, categorical) if unit.learner.form == "dense" else None
     fitted = FittedLearner(estimator, encoder, None, data.n_outputs)
     X = fitted.input(X)
-    constant = (y == y[0]).all()
+    constant = _never_varies(y) or _never_varies(X)
     if y.ndim == 1:
         fitted.classes, y = np.unique(y, return_inverse=True)
     elif unit.target_stage and not constant:
@@ -130,12 +130,15 @@ def fit_member(unit: Unit, data: Dataset, below: Below | None, *stage_features: 
     pending = np.ones(len(held_out), bool)
     monitor: Monitor | None = None
     if constant:
-        fitted.estimator = Constant(np.ones(1) if y.ndim == 1 else y[0])
+        weights = data.weights(train)
+        mean = np.bincount(y, weights) / weights.sum() if y.ndim == 1 else np.average(y, 0, weights)
+        fitted.estimator = Constant(mean)
     elif y.ndim == 2 and y.shape[1] > 1 and not get_tags(estimator).target_tags.multi_output:
         fitted.estimator = PerTarget([_estimator(unit, data).fit(X, column, **arguments) for column in y.T])
     else:
         watched = slice(None, None, len(held_out) // MOST_WATCHED + 1)
-        if accepted(estimator.fit, monitor=True):
+        # scikit-learn's own gradient boosting means something else by "monitor".
+        if accepted(estimator.fit, monitor=True) and not estimator.fit.__module__.startswith("sklearn."):
             if unit.steps:
                 monitor = Countdown(X[:2], y[:2], unit.steps, unit.seconds)
             elif len(held_out) >= FEWEST_WATCHED:
@@ -159,6 +162,11 @@ def fit_member(unit: Unit, data: Dataset, below: Below | None, *stage_features: 
     return UnitOutput(
         fitted, held_out, prediction, time.perf_counter() - started, monitor.best_step if monitor else 0
     )
+
+
+def _never_varies(rows: np.ndarray) -> bool:
+    first = rows[0].tobytes()
+    return all(row.tobytes() == first for row in rows[::-1])
 
 
 def _rows(unit: Unit, data: Dataset, below: Below | None) -> tuple[np.ndarray, np.ndarray]:

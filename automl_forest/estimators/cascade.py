@@ -31,11 +31,11 @@ class Cascade(TransformerMixin, Estimator, auto_wrap_output_keys=None):
 
     def transform(self, X: Any) -> np.ndarray:
         """The vectors of the top layer's members, side by side, for another model to build on."""
-        return self._result.model.vectors(self._result.table(X), cores(self.n_jobs))
+        return self._result.model.vectors(self._result.table(X), cores(self.n_jobs)).astype(float)
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> np.ndarray:
         """Fit, and return the top layer's out-of-fold vectors, which are safe to train another model on."""
-        return self.fit(X, y, **fit_params).oof_vectors_
+        return self.fit(X, y, **fit_params).oof_vectors_.astype(float)
 
     @property
     def layer_importances_(self) -> list[np.ndarray | None]:

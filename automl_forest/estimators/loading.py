@@ -22,6 +22,6 @@ def load(path: str | PathLike[str], *, plugins: Sequence[object] | None = None, 
     or known library needs, such as one that was defined in a notebook.
     """
     name, params, result = load_model(path, Registry(plugins), trust)
-    estimator = ESTIMATORS[name](**params, plugins=plugins)
+    estimator = ESTIMATORS[name](**params | {"plugins": plugins})
     estimator.result_ = result
     return estimator

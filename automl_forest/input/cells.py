@@ -16,18 +16,18 @@ GAP_MARKERS = frozenset(
     ["", "-", "--", ".", "?", "#n/a", "<na>", "missing", "n/a", "na", "nan", "nat", "none", "null"]
 )
 """Gaps among numbers and dates. Among categories they are ordinary values."""
-TRUTH = {"true": 1.0, "false": 0.0}
+_TRUTH = {"true": "1", "false": "0"}
 ISO = "iso"
 _DATE_LIKE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ,]+\d{1,4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4}")
 _SHORT_YEARS = [f"%{a}{mark}%{b}{mark}%y" for a, b in ("md", "dm", "db") for mark in "/.-"]
 
 
 def key(cell: object) -> str:
-    """One spelling for equal cells: 1, 1.0 and " 1" are the same category, as are True and "TRUE"."""
+    """One spelling for equal cells: 1, 1.0, " 1", True and "TRUE" are all the same category."""
     if isinstance(cell, float | np.floating) and cell.is_integer():
         return str(int(cell))
     text = str(cell).strip()
-    return text.lower() if text.lower() in TRUTH else text
+    return _TRUTH.get(text.lower(), text)
 
 
 def distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
@@ -50,7 +50,7 @@ def number(text: str) -> float | None:
     try:
         return None if "_" in text else float(text)
     except ValueError:
-        return np.nan if is_gap(text) else TRUTH.get(text)
+        return np.nan if is_gap(text) else None
 
 
 def timestamp(text: str, spelling: str) -> float | None:

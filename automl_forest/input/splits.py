@@ -35,18 +35,25 @@ class SplitPlan:
             Fold(np.flatnonzero(part < each if self.ordered else part != each), np.flatnonzero(part == each))
             for each in range(n_parts)
         ]
+        if self.ordered and self.groups is not None:
+            groups = self.groups if rows is None else self.groups[rows]
+            folds = [Fold(train[~np.isin(groups[train], groups[held])], held) for train, held in folds]
         return [fold for fold in folds if len(fold.train) and len(fold.held_out)]
 
     def parts(self, n_parts: int, rows: np.ndarray | None = None, salt: int = 0) -> np.ndarray:
         """Deal the rows into parts of like make-up, keeping groups whole and time in order."""
         rows = np.arange(len(self.strata)) if rows is None else rows
+        if self.ordered:
+            # A run of rows from one group goes where its first row does.
+            starts = np.arange(len(rows))
+            if self.groups is not None:
+                starts = np.maximum.accumulate(starts * (np.diff(self.groups[rows], prepend=-1) != 0))
+            return starts * n_parts // max(1, len(rows))
         if self.groups is None:
             first = unit = np.arange(len(rows))
             sizes = np.ones(len(rows), int)
         else:
             _, first, unit, sizes = np.unique(self.groups[rows], True, True, True)
-        if self.ordered:
-            return (first * n_parts // max(1, len(rows)))[unit]
         shuffled = np.random.default_rng([self.seed, salt]).permutation(len(first))
         order = shuffled[np.lexsort((-sizes[shuffled], self.strata[rows[first[shuffled]]]))]
         part = np.empty(len(first), int)
@@ -79,6 +86,8 @@ def plan_splits(
             raise AutoForestError("Each fold of cv needs training rows and held-out rows, with none in both.")
         ordered = all(fold.train.max() < fold.held_out.min() for fold in folds)
         plan = replace(plan, ordered=ordered, allows_bags=False)
+    if not folds and by_time and groups is not None:
+        raise AutoForestError("Every group spans the whole time, so no fold can keep groups and time apart.")
     if not folds:
         too_few = f"{len(y)} sample(s)" if groups is None else f"{groups.max() + 1} group(s)"
         raise AutoForestError(f"Validation needs at least two parts, but the table has {too_few}.")

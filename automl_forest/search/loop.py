@@ -133,9 +133,17 @@ class Search:
                 self.menu.last_resort(min(self.menu.portfolio(), key=self.menu.cost)), 0, None, force=True
             )
         for _ in range(MOST_DRAWS):
-            member, depth, trial = self.trials.ask(len(self.ensemble.pools))
-            if self._try(member, depth, trial):
-                return True
+            trial = self.trials.ask()
+            learner, depth = trial.params["learner"], trial.suggest_int("layer", 1, len(self.ensemble.pools)) - 1
+            if self._failures[learner] < MOST_FAILURES:
+                try:
+                    member = self.trials.member(trial)
+                except Exception as error:
+                    self._open[Job(Member(learner, seed=trial.number), depth, error=error)] = trial
+                    self._n_started += 1
+                    return True
+                if self._try(member, depth, trial):
+                    return True
             self.trials.reject(trial)
         return False
 

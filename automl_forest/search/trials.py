@@ -37,14 +37,16 @@ class Trials:
         for trial in earlier:
             self.remember(trial.user_attrs["row"], trial.value)
 
-    def ask(self, n_layers: int) -> tuple[Member, int, optuna.Trial]:
-        trial = self.study.ask(dict(self._choices))
+    def ask(self) -> optuna.Trial:
+        """A trial that has chosen its learner and its stages."""
+        return self.study.ask(dict(self._choices))
+
+    def member(self, trial: optuna.Trial) -> Member:
+        """Draw the parameters. This runs the plugins' spaces, which may raise."""
         registry, learner = self._menu.registry, trial.params["learner"]
-        stages = {
-            name: _draw(registry.stage(name), trial) for name in trial.params["stages"].split("+") if name
-        }
-        member = self._menu.member(learner, _draw(registry.learner(learner), trial), stages)
-        return member, trial.suggest_int("layer", 1, n_layers) - 1, trial
+        names = filter(None, trial.params["stages"].split("+"))
+        stages = {name: _draw(registry.stage(name), trial) for name in names}
+        return self._menu.member(learner, _draw(registry.learner(learner), trial), stages)
 
     def reject(self, trial: optuna.Trial) -> None:
         """For a proposal that is not run: too dear, or tried before."""

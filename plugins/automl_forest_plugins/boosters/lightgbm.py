@@ -21,7 +21,7 @@ class _LightGBM(Booster):
         )
         booster = lightgbm.Booster(params, rows)
         if training.monitor:
-            booster.add_valid(rows.create_valid(training.monitor.X, training.watched_labels), "watched")
+            booster.add_valid(rows.create_valid(training.monitor.X, training.watched_labels, params=rows.params), "watched")
 
         def watch() -> np.ndarray:
             # A custom metric is the public way to LightGBM's running predictions.
@@ -38,7 +38,7 @@ class _LightGBM(Booster):
         return zlib.compress(booster.model_to_string(num_iteration=n_rounds).encode(), 1)
 
     def _restore(self, model: bytes) -> lightgbm.Booster:
-        return lightgbm.Booster({"num_threads": 1}, model_str=zlib.decompress(model).decode())
+        return lightgbm.Booster(model_str=zlib.decompress(model).decode())
 
     def _raw(self, X: np.ndarray) -> np.ndarray:
         return self._booster.predict(X, num_threads=1)

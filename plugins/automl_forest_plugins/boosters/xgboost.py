@@ -23,7 +23,7 @@ class _XGBoost(Booster):
         rows = xgboost.QuantileDMatrix(
             training.X, training.labels, weight=training.weight, max_bin=params.get("max_bin", 256), **kinds
         )
-        watched = [xgboost.DMatrix(training.monitor.X, **kinds)] if training.monitor else []
+        watched = [xgboost.DMatrix(training.monitor.X, training.watched_labels, **kinds)] if training.monitor else []
         booster = xgboost.Booster(params, [rows, *watched])
         n_rounds = self._boost(
             training,

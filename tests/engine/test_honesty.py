@@ -1,0 +1,100 @@
+"""Reported scores must not be better than what new rows will show."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GroupKFold, TimeSeriesSplit
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import TargetEncoder
+from support import classifier, regressor, search
+
+from automl_forest import CascadeClassifier, Monitor, Stage
+
+rng = np.random.default_rng(0)
+NOISE = pd.DataFrame({"code": pd.Categorical(rng.integers(150, size=900)), "x": rng.integers(4, size=900)})
+COINS = rng.integers(2, size=900)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"learners": KNeighborsClassifier(1)},
+        {"learners": ["random_forest", "extra_trees"]},
+        {"learners": ["lightgbm", "linear"], "stages": ["target_encoding"]},
+        {
+            "learners": "random_forest",
+            "stages": [Stage("theirs", transformer=TargetEncoder, form="codes", supervised=True)],
+        },
+    ],
+)
+def test_random_labels_stay_at_chance_at_every_depth(settings):
+    model = classifier(metric="roc_auc", max_layers=4, **settings).fit(NOISE, COINS)
+    assert max(model.layer_scores_) < 0.57
+
+
+def test_a_search_of_random_labels_reports_chance():
+    assert (
+        search(learners=["knn", "lightgbm"], stages=["target_encoding"], n_trials=12, metric="roc_auc")
+        .fit(NOISE, COINS)
+        .oof_score_
+        < 0.57
+    )
+
+
+@pytest.mark.parametrize("cv", [None, GroupKFold(3)])
+def test_a_label_fixed_per_group_cannot_be_memorised(cv):
+    groups = np.repeat(np.arange(150), 6)
+    X = pd.DataFrame(rng.normal(size=(150, 3))[groups]).assign(who=pd.Categorical(groups))
+    settings = {"learners": ["random_forest", "knn", "lightgbm"], "metric": "roc_auc", "max_layers": 3}
+    y = COINS[groups]
+    assert classifier(**settings).fit(X, y).oof_score_ > 0.95
+    for stages in ([], ["target_encoding"]):
+        assert classifier(cv=cv, stages=stages, **settings).fit(X, y, groups=groups).oof_score_ < 0.65
+
+
+class Latest(RegressorMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.latest_ = y.max()
+        return self
+
+    def predict(self, X):
+        return np.full(len(X), self.latest_)
+
+
+@pytest.mark.parametrize("cv", ["time", TimeSeriesSplit(4)])
+def test_no_layer_trains_on_the_future(cv):
+    moment = np.arange(300.0)
+    member = {"learner": "Latest"}
+    X = rng.normal(size=(300, 2))
+    model = regressor(learners=Latest(), recipe={"layers": [[member], [member]]}, max_layers=2, cv=cv).fit(
+        X, moment
+    )
+    covered = ~np.isnan(model.oof_prediction_)
+    assert not covered[:40].any() and covered[70:].all()
+    assert (model.oof_prediction_[covered] < moment[covered]).all()
+    np.testing.assert_allclose(model.predict(X), 299)  # The final model has seen the latest rows.
+
+
+def test_a_layer_that_only_reads_labels_back_is_refused():
+    """With few distinct rows, an out-of-bag vector tells the layer above which label was left out."""
+    cells = np.random.default_rng(1).integers(12, size=(6000, 2))
+    y = np.random.default_rng(2).random(6000) < 0.3 + cells[:, 0] / 30
+    members = [{"learner": "random_forest"}, {"learner": "extra_trees"}]
+    forced = CascadeClassifier(recipe={"layers": [members, members]}, random_state=0).fit(
+        cells[:1500], y[:1500]
+    )
+    grown = CascadeClassifier(random_state=0).fit(cells[:1500], y[:1500])
+    assert forced.oof_score_ < grown.oof_score_ - 0.05
+    assert len(grown.layer_scores_) == 1
+    assert log_loss(y[1500:], grown.predict_proba(cells[1500:])) == pytest.approx(grown.oof_score_, abs=0.04)
+
+
+def test_early_stopping_does_not_choose_on_the_rows_that_it_scores():
+    y = np.zeros(4)
+    monitor = Monitor(np.zeros((4, 1)), y, lambda p: (p[:, 0] - y) ** 2, np.array([True, True, False, False]))
+    monitor.report(1, np.array([0.0, 0, 5, 5]))
+    monitor.report(2, np.array([4.0, 4, 1, 1]))
+    assert monitor.best_step == 2
+    assert monitor.honest_prediction[:, 0].tolist() == [4, 4, 5, 5]

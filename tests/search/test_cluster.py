@@ -1,0 +1,91 @@
+"""Against real Dask processes, bound to loopback."""
+
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from distributed import Client
+from sklearn.naive_bayes import GaussianNB
+from support import search, table
+
+from automl_forest import Learner, hookimpl, load
+
+X, value, label = table()
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    def start(*arguments):
+        shared = [
+            "--host",
+            "127.0.0.1",
+            "--no-dashboard",
+            "--dashboard-address",
+            "127.0.0.1:0",
+            "--scheduler-file",
+            tmp_path / "scheduler.json",
+        ]
+        return subprocess.Popen(
+            [sys.executable, "-m", "dask", *arguments, *shared], cwd=tmp_path, stderr=subprocess.DEVNULL
+        )
+
+    processes = [
+        start("scheduler", "--port", "0"),
+        *(start("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)),
+    ]
+    try:
+        with Client(scheduler_file=str(tmp_path / "scheduler.json"), timeout=60) as client:
+            client.wait_for_workers(2, timeout=60)
+            yield client, processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_gives_the_local_result_and_survives_a_lost_worker(cluster, command):
+    client, workers = cluster
+
+    class Local(GaussianNB):
+        """Exists only in this process, like a class in a notebook."""
+
+    class Hung(GaussianNB):
+        def fit(self, X, y):
+            time.sleep(3600)
+
+    class Killer:
+        @hookimpl
+        def observe(self, event):
+            if event.kind == "best":
+                workers[0].kill()
+
+    X.assign(y=label).to_csv("train.csv", index=False)
+    command(
+        "fit",
+        "train.csv",
+        "--target",
+        "y",
+        "--n-trials",
+        1,
+        "--learners",
+        "linear",
+        "--scheduler",
+        client.scheduler.address,
+    )
+    assert load("automl-forest.model").score(X, label) > 0.85
+
+    settings = {
+        "learners": [Learner("local", classifier=Local), "linear", "lightgbm"],
+        "stages": None,
+        "n_trials": 10,
+    }
+    remote = search(executor=client, plugins=[Killer], **settings).fit(X, label)
+    assert workers[0].poll() is not None and "failed" not in set(remote.leaderboard_["status"])
+    np.testing.assert_allclose(
+        remote.predict_proba(X), search(**settings).fit(X, label).predict_proba(X), atol=1e-6
+    )
+
+    with pytest.raises(ValueError, match="time"):
+        search(executor=client, learners=Hung(), time_limit=2).fit(X, label)

@@ -1,0 +1,151 @@
+import io
+import json
+import sys
+
+import numpy as np
+import optuna
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from sklearn.datasets import make_classification
+from support import search, table
+
+from automl_forest import AutoForestRegressor, CascadeClassifier, Learner, Start, hookimpl, progress
+from automl_forest.engine.stack import Stack
+from automl_forest.errors import AutoForestError, AutoForestWarning
+
+X, value, label = table(300)
+
+
+def test_a_search_leaves_its_record_and_a_recipe_for_new_data():
+    model = search(learners=None, stages=None, n_trials=8, metric="roc_auc").fit(X, label)
+    board = model.leaderboard_
+    assert len(board) == 8 and not (board["status"] == "failed").any()
+    assert board["score"].dropna().is_monotonic_decreasing and board["weight"].sum() == pytest.approx(1)
+    assert isinstance(model.study_, optuna.Study) and len(model.study_.trials) >= 8
+    assert model.oof_score_ > 0.95 and model.oof_prediction_.shape == (300, 2)
+    assert max(model.result_.importance, key=model.result_.importance.get) == "a"
+    X_new, _, label_new = table(300, seed=1)
+    assert (
+        CascadeClassifier(recipe=json.loads(json.dumps(model.recipe_))).fit(X_new, label_new).score(X, label)
+        > 0.85
+    )
+
+
+def test_optuna_improves_on_a_poor_start():
+    poor = Learner(
+        "ridge",
+        regressor="sklearn.linear_model:Ridge",
+        space=lambda trial: {"alpha": trial.suggest_float("alpha", 1, 1e5, log=True)},
+        portfolio=lambda problem: [Start({"alpha": 1e5})],
+    )
+    start, searched = (
+        search(AutoForestRegressor, learners=poor, n_trials=n).fit(X, value).oof_score_ for n in (1, 12)
+    )
+    assert searched < start / 2
+
+
+def test_the_search_adds_a_layer_that_holds_up():
+    X, y = make_classification(
+        4000, 8, n_informative=8, n_redundant=0, n_classes=6, class_sep=1.6, flip_y=0, random_state=0
+    )
+    small = Learner("trees", classifier="automl_forest_plugins.forests:ExtraTreesClassifier", form="codes",
+                    space=lambda trial: {"n_estimators": trial.suggest_int("n_estimators", 20, 40)})  # fmt: skip
+    model = search(learners=[small, "naive_bayes"], n_trials=16, cv=3).fit(X, y)
+    assert len(model.recipe_["layers"]) == len(model.layer_scores_) > 1
+    assert model.score(X, y) > 0.9
+
+
+def test_a_hopeless_member_is_dropped_after_one_fold():
+    useless = Learner(
+        "useless", regressor="sklearn.dummy:DummyRegressor", portfolio=lambda _: [Start(promise=0.01)]
+    )
+    board = (
+        search(AutoForestRegressor, learners=["linear", "svm", "knn", useless], stages=None, n_trials=8)
+        .fit(X, value)
+        .leaderboard_
+    )
+    assert board.set_index("learner").loc["useless", "cause"] == "hopeless after one fold"
+
+
+def test_when_every_learner_raises_the_first_cause_is_given():
+    broken = Learner("broken", classifier=lambda: 1 / 0)
+    with pytest.raises(AutoForestError, match="broken failed first: ZeroDivisionError"):
+        search(learners=broken).fit(X, label)
+
+
+def test_a_broken_space_costs_only_its_own_trials():
+    broken = Learner("broken", classifier="sklearn.naive_bayes:GaussianNB", space=lambda trial: 1 / 0)
+    board = search(learners=["linear", broken], n_trials=12).fit(X, label).leaderboard_
+    assert len(board) == 12 and board["cause"].str.contains("ZeroDivisionError").any()
+
+
+def test_a_broken_stage_does_not_take_the_learners_with_it(monkeypatch):
+    monkeypatch.setattr("automl_forest_plugins.tabular.target_encoding.TargetEncoding._fit", lambda *_: 1 / 0)
+    board = search(learners="linear", stages=["target_encoding"], n_trials=16).fit(X, label).leaderboard_
+    assert (board["status"] == "failed").any() and (board["status"] != "failed").sum() >= 8
+
+
+def test_a_late_error_keeps_the_best_finished_model(monkeypatch):
+    blend = Stack.blend
+    monkeypatch.setattr(
+        Stack, "blend", lambda candidates, *rest: blend(candidates, *rest) if len(candidates) <= 4 else 1 / 0
+    )
+    with pytest.warns(AutoForestWarning, match="ZeroDivisionError"):
+        assert search(n_trials=12).fit(X, label).score(X, label) > 0.85
+
+
+def test_ctrl_c_keeps_the_best_so_far():
+    class Interrupt:
+        @hookimpl
+        def observe(self, event):
+            if event.kind == "best":
+                raise KeyboardInterrupt
+
+    with pytest.warns(AutoForestWarning, match="stopped early"):
+        model = search(n_trials=400, plugins=[Interrupt]).fit(X, label)
+    assert len(model.leaderboard_) < 10 and model.score(X, label) > 0.85
+
+
+def test_a_latency_budget_shapes_the_ensemble(monkeypatch):
+    monkeypatch.setattr(
+        "automl_forest.search.latency.Latency.of",
+        lambda _, each: {"linear": 300, "knn": 5000}[each.member.learner],
+    )
+    model = search(n_trials=8, max_predict_ms=1000).fit(X, label)
+    assert 1 <= len(model.recipe_["layers"][0]) <= 2
+    assert model.leaderboard_.query("learner == 'knn'")["status"].eq("dropped").all()
+    with pytest.raises(AutoForestError, match="max_predict_ms"):
+        search(max_predict_ms=100).fit(X, label)
+
+
+def test_the_pool_of_candidates_stays_bounded(tmp_path):
+    model = search(learners="linear", n_trials=60, cv=2, run_dir=tmp_path).fit(X, label)
+    assert len(model.leaderboard_) == 60
+    assert len(list((tmp_path / "members").iterdir())) <= 28
+
+
+def test_progress_is_quiet_in_a_pipe_and_shown_in_a_terminal(capfd, monkeypatch):
+    search().fit(X, label)
+    assert capfd.readouterr() == ("", "")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys, "stderr", terminal := io.StringIO())
+    search(verbose=0).fit(X, label)
+    assert not terminal.getvalue()
+    search().fit(X, label)
+    assert "4 tried, best" in terminal.getvalue()
+
+
+def test_progress_updates_one_notebook_cell(monkeypatch):
+    shown = []
+    monkeypatch.setattr("rich.console._is_jupyter", lambda: True)
+    publisher = InteractiveShell.instance().display_pub
+    monkeypatch.setattr(
+        publisher, "publish", lambda data, update=False, **_: shown.append((update, data["text/plain"]))
+    )
+    try:
+        search(verbose=0, plugins=[progress.ProgressDisplay(1)]).fit(X, label)
+    finally:
+        InteractiveShell.clear_instance()
+    assert shown[-1][0] and "4 tried, best" in shown[-1][1]
+    assert np.sum([not update for update, _ in shown]) <= 2
