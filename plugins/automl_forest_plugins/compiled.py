@@ -26,7 +26,7 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
         # numba watches only the kernel's own file, and would miss a change in a helper beside it.
         # The version is compared before the cache is unpickled, so even renamed types do no harm.
         sources = _digest(Path(getfile(function)).parent)
-        compiled._cache._cache_file._version += f" {sources} {numba.config.BOUNDSCHECK}"
+        compiled._cache._cache_file._version += f" {sources} {numba.config.BOUNDSCHECK}"  # type: ignore[attr-defined]
     return compiled
 
 

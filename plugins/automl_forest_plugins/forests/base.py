@@ -87,7 +87,7 @@ class BaseForest(Storable, BaseEstimator):
         seeds = check_random_state(self.random_state).randint(2**63, size=n_trees, dtype=np.uint64)
         bagger = self._bagger(checks.scaled_weights(weights), groups)
         binner = Binner(X, checks.feature_mask(categorical, X.shape[1]), self._n_threads)
-        rules = self._rules(*X.shape, n_columns=len(binner.features))
+        rules = self._rules(len(X), X.shape[1], len(binner.features))
         self.forest_, bags = Forest.grow(X, binner, targets, bagger, rules, seeds, self._n_threads)
         return bags
 

@@ -15,7 +15,7 @@ import numpy as np
 from automl_forest.storable import Storable
 from automl_forest_plugins.compiled import inlined, lean_kernel
 
-from .instructions import LANES, count_below, either
+from .instructions import FLOAT_LANES, count_below, either
 from .threads import blocks, map_on_threads
 
 N_BINS = 256
@@ -95,7 +95,7 @@ class Binner(Storable):
     def _lookup(self) -> Lookup:
         padded = np.full((len(self.features), N_BINS), np.inf, np.float32)
         padded[np.arange(N_BINS) < np.diff(self.edge_starts)[:, None]] = self.edges
-        fine = padded.reshape(-1, LANES, LANES)
+        fine = padded.reshape(-1, FLOAT_LANES, FLOAT_LANES)
         # Copies, since loaded arrays may be read-only.
         others = map(np.array, [self.features, self.gap_bins, self.codes, self.code_starts])
         return Lookup(fine[:, :, -1].copy(), fine, *others)
@@ -157,7 +157,7 @@ def _bin_rows(
                 run_ends, runs, found = lookup.run_ends[column], lookup.runs[column], bins[column, first:]
                 for i in range(len(values)):
                     run = count_below(run_ends, values[i])
-                    below = run * LANES + count_below(runs[run], values[i])
+                    below = run * FLOAT_LANES + count_below(runs[run], values[i])
                     found[i] = lookup.gap_bins[column] if np.isnan(values[i]) else below
 
 

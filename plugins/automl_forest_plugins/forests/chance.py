@@ -6,7 +6,7 @@ from automl_forest_plugins.compiled import inlined
 
 
 @inlined
-def draw_below(stream: np.ndarray, limit: int) -> int:
+def draw_below(stream: np.ndarray, limit: int) -> np.int64:
     """A whole number in ``range(limit)``, from the high half of a 64-bit congruential generator."""
     stream[0] = stream[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return (np.int64(stream[0] >> np.uint64(32)) * limit) >> 32

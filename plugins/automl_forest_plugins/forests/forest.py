@@ -20,7 +20,7 @@ GROVE_ROWS = 50_000
 """Small trees are grown several at a call, up to this many rows in all, so threads seldom need the GIL."""
 BLOCK_ROWS = 4000
 """Enough rows to repay fetching a tree into the cache."""
-ROWS_PER_THREAD = 128
+ROWS_PER_THREAD = 400
 """Fewer do not repay starting one."""
 NO_BAGS = np.empty((0, 0), np.uint8)
 

@@ -10,7 +10,7 @@ from .bagging import Bag, Bagger, draw_bag
 from .categories import Census, new_census, order_categories
 from .chance import draw_below
 from .encoding import Encoding, encode_bag, encode_classes, encode_outputs, new_encoding, read_samples
-from .instructions import either
+from .instructions import BYTE_LANES, either
 from .splitting import Histogram, clip_tails, find_cut, new_histogram, perfect_gain, read_column
 from .training import Rules, Table, Targets
 
@@ -41,7 +41,7 @@ class Workspace(NamedTuple):
     rows: np.ndarray
     """Two lines: a node's rows are a stretch of one, and its children's the same stretch of the other."""
     bins: np.ndarray
-    """Two lines: the node's bins in the best column so far, and in the one on trial."""
+    """Two lines: the node's bins in the best column so far, and in the one on trial. Padded for vectors."""
     columns: np.ndarray
     """All columns, starting with those known to be constant in the node."""
     pending: np.ndarray
@@ -64,7 +64,7 @@ class Grower:
         self.table, self.targets, self.rules = table, targets, rules
         self.work = Workspace(
             rows=np.empty((2, n_rows), np.uint32),
-            bins=np.empty((2, n_rows), np.uint8),
+            bins=np.empty((2, n_rows + BYTE_LANES), np.uint8),
             columns=np.empty(n_columns, np.uint32),
             pending=np.empty((n_rows, 5), np.int32),
             sums=np.empty(targets.values.shape[1]),
@@ -100,7 +100,7 @@ def _grow_trees(
     seeds: np.ndarray,
     work: Workspace,
     grove: Grove,
-) -> tuple[int, int]:
+) -> tuple[np.int64, np.int64]:
     n_nodes = n_mixed = np.int64(0)
     for tree in range(len(seeds)):
         work.stream[0] = seeds[tree]
@@ -135,8 +135,9 @@ def _grow_tree(
     nodes: np.ndarray,
     mixed_values: np.ndarray,
     gains: np.ndarray,
-) -> tuple[int, int]:
+) -> tuple[np.int64, np.int64]:
     """Grow depth first, and return the numbers of nodes and of mixed leaves."""
+    # As plain zeros, these would make numba compile every helper once more, for the literal.
     n_nodes = n_mixed = n_pending = start = depth = n_constant = np.int64(0)
     stop = n_rows
     while True:
@@ -159,7 +160,8 @@ def _grow_tree(
             n_nodes, n_pending, stop = n_nodes + 1, n_pending + 1, middle
             continue
 
-        node.link, node.column, node.cut, node.is_split = work.encoding.samples[0], 0, LEAF_CUT, False
+        node.column, node.cut, node.is_split = 0, LEAF_CUT, False
+        node.link = targets.labels[rows[0]]
         if not is_pure:
             _write_mean(targets, rows, work.bag.weights, work.sums, mixed_values[n_mixed])
             node.link = len(targets.values) + n_mixed

@@ -3,19 +3,18 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from automl_forest_plugins.compiled import inlined
 
 from .binning import N_BINS
 from .chance import draw_below
 from .encoding import LOW_HALF, Encoding
+from .instructions import BYTE_LANES, lowest_bit, mark_outside, spare_bits
 from .training import Table, Targets
 
 BUCKET_BITS = 6
 """A node's range of bins is searched in at most 64 buckets, so one word can say which are in use."""
 LAST_BUCKET = 2**BUCKET_BITS - 1
-N_COPIES = 4
 
 
 class Histogram(NamedTuple):
@@ -23,8 +22,6 @@ class Histogram(NamedTuple):
 
     cells: np.ndarray
     """For each bucket, a cell per slot."""
-    copies: np.ndarray
-    """Each cell several times, so that a run of rows in one cell need not wait for one another."""
     left: np.ndarray
     bin_counts: np.ndarray
 
@@ -33,14 +30,13 @@ def new_histogram(targets: Targets) -> Histogram:
     width = targets.values.shape[1]
     return Histogram(
         cells=np.zeros(width << BUCKET_BITS, np.int64),
-        copies=np.zeros((width << BUCKET_BITS, N_COPIES), np.int64),
         left=np.zeros(width, np.int64),
         bin_counts=np.zeros(N_BINS, np.int32),
     )
 
 
 @inlined
-def read_column(table: Table, column: int, rows: np.ndarray, bins: np.ndarray) -> tuple[int, int]:
+def read_column(table: Table, column: int, rows: np.ndarray, bins: np.ndarray) -> tuple[np.int64, np.int64]:
     """Copy the node's bins, and return the lowest and the highest."""
     is_small = len(rows) * 8 < len(table.by_row)
     source = table.by_row[:, column] if is_small else table.by_column[column]
@@ -91,11 +87,12 @@ def find_cut(
             return _gain(left, encoding.totals[0]), cut
         origin, shift = cut + 1 - N_BINS, 8  # Two buckets, which meet at the cut.
     else:
-        origin, shift = low, max(0, 64 - leading_zeros(high - low) - BUCKET_BITS)
+        origin, shift = low, max(0, 64 - spare_bits(high - low) - BUCKET_BITS)
 
-    n_buckets = ((high - origin) >> shift) + 1
-    if len(bins) > 32 + 2 * n_buckets * n_slots:
-        used = _fill_by_copies(bins, origin, shift, n_buckets, encoding, n_slots, histogram)
+    # Two rows in one bucket are a cheap sign that most rows are in it.
+    common = (bins[0] - origin) >> shift
+    if len(bins) > 32 and (bins[len(bins) >> 1] - origin) >> shift == common:
+        used = _fill_around(common, bins, origin, shift, encoding, n_slots, histogram.cells)
     else:
         used = _fill(bins, origin, shift, encoding, n_slots, histogram.cells)
     if n_slots == 1:
@@ -104,8 +101,8 @@ def find_cut(
         best = _search_slots(used, encoding.totals[:n_slots], histogram)
 
     before = best & LAST_BUCKET
-    after = before + 1 + trailing_zeros(used >> (before + 1))
-    cut = origin + ((before + 1 + after) << shift >> 1) - 1  # Midway across the empty buckets.
+    after = before + 1 + lowest_bit(used >> (before + 1))
+    cut = origin + (((before + 1 + after) << shift) >> 1) - 1  # Midway across the empty buckets.
     return np.int64(best - before).view(np.float64), cut
 
 
@@ -126,47 +123,50 @@ def _fill(
     used = 0
     if n_slots == 1:
         for i in range(len(bins)):
-            bucket = np.uint8((bins[i] - origin) >> shift)
+            bucket = (bins[i] - origin) >> shift & LAST_BUCKET
             cells[bucket] += encoding.entries[0, i]
             used |= 1 << bucket
         return used
     for line in range(len(encoding.entries)):
         for i in range(len(bins)):
-            bucket = np.uint8((bins[i] - origin) >> shift)
+            bucket = (bins[i] - origin) >> shift & LAST_BUCKET
             cells[np.uint64(bucket * n_slots + line + encoding.slots[i])] += encoding.entries[line, i]
             used |= 1 << bucket
     return used
 
 
 @inlined
-def _fill_by_copies(
+def _fill_around(
+    common: int,
     bins: np.ndarray,
     origin: int,
     shift: int,
-    n_buckets: int,
     encoding: Encoding,
     n_slots: int,
-    histogram: Histogram,
+    cells: np.ndarray,
 ) -> int:
-    """`_fill` for nodes with many more rows than cells."""
-    copies, used = histogram.copies, 0
-    if n_slots == 1:
-        for i in range(len(bins)):
-            copies[np.uint64((bins[i] - origin) >> shift), i % N_COPIES] += encoding.entries[0, i]
-    else:
-        for line in range(len(encoding.entries)):
-            for i in range(len(bins)):
-                cell = np.uint64(((bins[i] - origin) >> shift) * n_slots + line + encoding.slots[i])
-                copies[cell, i % N_COPIES] += encoding.entries[line, i]
-    for bucket in range(n_buckets):
-        for slot in range(n_slots):
-            cell, total = np.uint64(bucket * n_slots + slot), 0
-            for copy in range(N_COPIES):
-                total += copies[cell, copy]
-                copies[cell, copy] = 0
-            histogram.cells[cell] = total
-            used |= (total != 0) << bucket
-    return used
+    """Like `_fill`, but passes over the rows of the common bucket, which gets what is left of the totals."""
+    low, high = max(0, origin + (common << shift)), min(N_BINS, origin + ((common + 1) << shift)) - 1
+    used = 0
+    for line in range(len(encoding.entries)):
+        for start in range(0, len(bins), BYTE_LANES):
+            others = mark_outside(bins[start:], low, high)
+            if len(bins) - start < BYTE_LANES:
+                others &= (1 << (len(bins) - start)) - 1
+            while others:
+                i = np.uint64(start + lowest_bit(others))
+                others &= others - 1
+                bucket = (bins[i] - origin) >> shift & LAST_BUCKET
+                cell = bucket if n_slots == 1 else bucket * n_slots + line + encoding.slots[i]
+                cells[np.uint64(cell)] += encoding.entries[line, i]
+                used |= 1 << bucket
+    for slot in range(n_slots):
+        rest, remaining = encoding.totals[slot], used
+        while remaining:
+            rest -= cells[np.uint64(lowest_bit(remaining) * n_slots + slot)]
+            remaining &= remaining - 1
+        cells[common * n_slots + slot] = rest
+    return used | 1 << common
 
 
 @inlined
@@ -174,12 +174,12 @@ def _search_one_slot(used: int, total: int, cells: np.ndarray) -> int:
     """The best gain, marked with the last bucket on its left. Empties the cells."""
     best = left = 0
     while used & (used - 1):
-        bucket = trailing_zeros(used)
+        bucket = lowest_bit(used)
         used &= used - 1
         left += cells[bucket]
         cells[bucket] = 0
         best = max(best, _mark(_gain(left, total), bucket))
-    cells[trailing_zeros(used)] = 0
+    cells[lowest_bit(used)] = 0
     return best
 
 
@@ -194,7 +194,7 @@ def _search_slots(used: int, totals: np.ndarray, histogram: Histogram) -> int:
         squares += _square(totals[slot])
     baseline = squares / weight
     while used:
-        bucket = trailing_zeros(used)
+        bucket = lowest_bit(used)
         used &= used - 1
         left_weight = left_squares = right_squares = 0
         for slot in range(len(totals)):
