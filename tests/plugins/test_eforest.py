@@ -88,18 +88,18 @@ def test_a_range_stands_for_the_mean_of_its_training_values():
 
 
 def test_categories_and_gaps_come_back():
-    X = mixed_table(np.random.default_rng(0), 200, 6, 0.2)
+    X = mixed_table(np.random.default_rng(0), 200, 6, 0.2).round(1)
     model = EForest(random_state=0).fit(X, categorical=CATEGORICAL)
-    np.testing.assert_allclose(model.inverse_transform(model.transform(X)), X, rtol=1e-6, atol=0.02)
-    np.testing.assert_allclose(model.reconstruction_error(X), 0, atol=1e-4)
+    np.testing.assert_allclose(model.inverse_transform(model.transform(X)), X, rtol=1e-6)
+    np.testing.assert_allclose(model.reconstruction_error(X), 0, atol=1e-9)
 
 
 def test_rules_read_as_text():
     X = pd.DataFrame({"age": [20, 30, 40, np.nan], "town": [0, 1, 0, 1]})
     model = EForest(50, random_state=0).fit(X, categorical=[1])
     young, middle, _, unknown = map(str, model.rules(model.transform(X)))
-    assert young.startswith("age <= 25.0 and town ")
-    assert middle.startswith("25.0 < age <= 35.0 and town ")
+    assert young.startswith("age <= 25 and town ")
+    assert middle.startswith("25 < age <= 35 and town ")
     assert unknown.startswith("age is missing and town ")
     assert str(model.rules(model.transform(X), trees=[])[0]) == "anything"
 

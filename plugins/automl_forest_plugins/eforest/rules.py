@@ -88,4 +88,4 @@ def spell_out(decoder: Decoder, boxes: Boxes, names: Sequence[str]) -> list[Rule
 
 
 def _number(bound: float) -> str:
-    return str(np.float32(bound))
+    return f"{bound:.7g}"

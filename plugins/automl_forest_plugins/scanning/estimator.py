@@ -47,7 +47,7 @@ class MultiGrainedScanning(Storable, ClassNamePrefixFeaturesOutMixin, Transforme
     windows : Sizes, each a number or one per axis. By default 1/16, 1/8 and 1/4 of the length or area.
     stride : The step between positions. By default about 1/200 of a sequence or 1/14 of an image's side.
     pool : How many neighbouring positions are averaged, along each axis. By default, enough to leave
-        at most 4 cells in a sequence or 6 by 6 in an image.
+        at most 4 cells along each.
     n_estimators : The trees in each forest.
     min_samples_leaf : The fewest patches in a leaf.
     max_patches : The most patches that a forest learns from.
@@ -64,7 +64,7 @@ class MultiGrainedScanning(Storable, ClassNamePrefixFeaturesOutMixin, Transforme
     pool: Size | None = None
     n_estimators: int = 16
     min_samples_leaf: int = 10
-    max_patches: int = 300_000
+    max_patches: int = 500_000
     cv: int = 3
     in_turn: bool = False
     n_jobs: int | None = -1

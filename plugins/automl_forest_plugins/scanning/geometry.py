@@ -13,8 +13,8 @@ SHARES = (1 / 16, 1 / 8, 1 / 4)
 """How much of the length or area the default windows cover."""
 STRIDES = {1: 200, 2: 14}
 """By number of axes: about how many default strides span one axis."""
-CELLS = {1: 4, 2: 6}
-"""By number of axes: the most cells that default pooling leaves along one axis."""
+CELLS = 4
+"""The most cells that default pooling leaves along one axis."""
 
 
 def split_shape(shape: Sequence[int], n_features: int) -> tuple[tuple[int, ...], int]:
@@ -53,7 +53,7 @@ def plan_grains(
         window = pair("A window", size)
         if (room := np.subtract(image, window)).min() < 0:
             raise ValueError(f"The window {size} does not fit in the shape {axes}.")
-        fewest = (room // steps // CELLS[len(axes)] + 1)[-len(axes) :]
+        fewest = (room // steps // CELLS + 1)[-len(axes) :]
         grains.append(Grain(image, n_channels, window, steps, pair("pool", fewest if pool is None else pool)))
     return grains
 

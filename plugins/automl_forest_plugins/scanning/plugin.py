@@ -18,7 +18,10 @@ def space(trial: Trial) -> Params:
 
 
 def cost(problem: Problem, params: Params) -> float:
-    return 1
+    """Fitted to timings of the default windows with five folds, which give a row a few hundred patches."""
+    n_patches = problem.n_rows * min(100, problem.n_features)
+    per_patch = 1e-7 * (4 + problem.n_outputs**0.5) * params.get("n_estimators", 16)
+    return 0.05 + 15 * min(n_patches, params.get("max_patches", 500_000)) * per_patch + n_patches * per_patch
 
 
 @hookimpl
