@@ -15,9 +15,10 @@ from sklearn.datasets import make_friedman1
 from sklearn.metrics import r2_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from automl_forest.monitor import Monitor
+from automl_forest.monitor import Countdown, Monitor
 from automl_forest.specs import Problem, build
 from automl_forest.storable import Storable
+from automl_forest.testing import check_learner
 from automl_forest_plugins.mlp import MLPClassifier, MLPRegressor, plugin
 from automl_forest_plugins.mlp.columns import Columns
 from automl_forest_plugins.mlp.layers import Parameter, drop, linear
@@ -174,6 +175,19 @@ def test_keeps_the_best_report_and_stops_when_none_is_better():
     model = MLPRegressor(**SMALL).fit(X, y, categorical=MASK, monitor=monitor)
     assert monitor.best_step < monitor.step < 14
     assert np.mean((model.predict(X[:100]) + y[:100]) ** 2) == pytest.approx(min(losses), rel=1e-4)
+
+
+def test_a_refit_trains_as_far_as_folds_that_could_afford_few_reports():
+    X, y = mixed_table(2000)
+    model = MLPRegressor(**{**SMALL, "epochs": 4})
+    fold = squared_monitor(X[1000:], y[1000:])
+    expected = model.fit(X[:1000], y[:1000], monitor=fold).predict(X)
+    model.fit(X[:1000], y[:1000], monitor=Countdown(X[:2], y[:2], fold.best_step, None))
+    np.testing.assert_array_equal(model.predict(X), expected)
+
+
+def test_keeps_the_engines_contract():
+    check_learner("mlp")
 
 
 class Ticking(Monitor):

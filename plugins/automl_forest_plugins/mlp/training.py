@@ -64,8 +64,7 @@ class Trainer:
         steps_per_epoch = len(X) // self.batch_size
         n_steps = self.epochs * steps_per_epoch
         row_shares = (weight / weight.mean() / self.batch_size).astype(np.float32)[:, None]
-        best, noise = average.network.weights, 1.0
-        reported_progress, reported_step = 0.0, 0
+        best, noise, reported_step = average.network.weights, 1.0, 0
         schedule = progress_by_step(n_steps, monitor, n_steps * self.batch_size)
         for step, (progress, rows) in enumerate(zip(schedule, batches(len(X), self.batch_size, rng))):
             dropout = self.dropout * noise * min(1, step / steps_per_epoch / DROPOUT_EPOCHS)
@@ -86,11 +85,12 @@ class Trainer:
                 continue
             # A report costs a third of training on as many rows; this keeps reports to a tenth of the time.
             affordable = (step - reported_step) * self.batch_size >= 3 * len(monitor.X)
-            if progress == 1 or (affordable and progress - reported_progress >= 1 / REPORTS):
-                reported_progress, reported_step = progress, step
-                if monitor.report(monitor.step + 1, objective.predict(average.network.predict(monitor.X))):
+            mark = int(progress * REPORTS)  # The same on any number of rows, so that a refit can stop there.
+            if progress == 1 or (affordable and mark > monitor.step):
+                reported_step = step
+                if monitor.report(mark, objective.predict(average.network.predict(monitor.X))):
                     best = _copy(average.network.weights)
-                if monitor.step - monitor.best_step >= PATIENCE:
+                if monitor.should_stop(PATIENCE) and monitor.time_used < 1:  # Time ends the schedule itself.
                     break
         return best
 
