@@ -1,0 +1,114 @@
+"""The parameters and input checks that every mGBDT estimator shares."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import (
+    _check_feature_names_in,
+    _check_sample_weight,
+    check_is_fitted,
+    validate_data,
+)
+
+from automl_forest.storable import Storable
+
+from .boosting import Booster
+from .losses import Loss
+from .propagation import Propagation
+from .stack import Stack
+
+TABLE: dict[str, Any] = {"dtype": np.float32, "order": "C", "ensure_all_finite": "allow-nan"}
+
+
+class MGBDT(Storable, TransformerMixin, BaseEstimator):
+    """See `MGBDTClassifier` for the parameters."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "hidden": ["array-like"],
+        "head": [StrOptions({"linear", "trees"})],
+        "epochs": [Interval(Integral, 0, None, closed="left")],
+        "rounds": [Interval(Integral, 1, None, closed="left")],
+        "max_depth": [Interval(Integral, 1, None, closed="left")],
+        "learning_rate": [Interval(Real, 0, 1, closed="right")],
+        "target_lr": [Interval(Real, 0, None, closed="neither"), None],
+        "noise": [Interval(Real, 0, None, closed="left")],
+        "n_jobs": [Integral, None],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        hidden: Sequence[int] = (8, 8),
+        *,
+        head: str = "linear",
+        epochs: int = 20,
+        rounds: int = 5,
+        max_depth: int = 5,
+        learning_rate: float = 0.3,
+        target_lr: float | None = None,
+        noise: float = 0.3,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.hidden = hidden
+        self.head = head
+        self.epochs = epochs
+        self.rounds = rounds
+        self.max_depth = max_depth
+        self.learning_rate = learning_rate
+        self.target_lr = target_lr
+        self.noise = noise
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """Names for the columns of the last hidden layer."""
+        check_is_fitted(self)
+        _check_feature_names_in(self, input_features, generate_names=False)
+        return np.array([f"mgbdt{column}" for column in range(self.hidden[-1])], object)
+
+    def _start(self, X: np.ndarray, loss: Loss) -> tuple[Propagation, Stack]:
+        self._validate_params()
+        if not len(self.hidden) or not all(isinstance(n, Integral) and n > 0 for n in self.hidden):
+            raise ValueError(f"hidden must hold one or more positive layer widths, not {self.hidden!r}.")
+        booster = Booster(self.rounds, self.max_depth, self.learning_rate, effective_n_jobs(self.n_jobs))
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        propagation = Propagation(
+            booster, float(self.target_lr or loss.usual_target_lr), float(self.noise), rng
+        )
+        stack = propagation.initial_stack(X, self.hidden, loss.targets.shape[1], self.head == "linear")
+        return propagation, stack
+
+    def _table(self, X: ArrayLike) -> np.ndarray:
+        """X as the trees need it. A plain array skips scikit-learn's checks, which cost more than a row."""
+        if (
+            type(X) is np.ndarray
+            and X.dtype == np.float32
+            and X.shape[1:] == (getattr(self, "n_features_in_", None),)
+            and not hasattr(self, "feature_names_in_")
+            and not np.isinf(X).any()
+        ):
+            return np.ascontiguousarray(X)
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False, **TABLE)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+def row_weights(sample_weight: ArrayLike | None, X: np.ndarray) -> np.ndarray:
+    """Checked weights with a mean of 1, so that their scale does not change the trees."""
+    weight = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+    if not weight.any():
+        raise ValueError("sample_weight is zero for every row.")
+    return (weight / weight.mean()).astype(np.float32)
