@@ -42,9 +42,8 @@ def mnist(data):
     print(f"  with midpoints: {np.mean((model.inverse_transform(codes) - test) ** 2):.2f}")
     letters = np.load(data / "arrays/notmnist_10k.npz")["X"].reshape(-1, 784)[:2000]
     rebuilt = model.set_params(representative="mean").inverse_transform(model.transform(letters))
-    print(
-        f"  reused on letters: {np.mean((rebuilt - letters) ** 2):.0f} (variance {letters.var(axis=0).mean():.0f})"
-    )
+    error, variance = np.mean((rebuilt - letters) ** 2), letters.var(axis=0).mean()
+    print(f"  reused on letters: {error:.0f} (variance {variance:.0f})")
 
     ours = timed(EForest(50, random_state=0).fit, train)[1]
     theirs = timed(RandomTreesEmbedding(50, max_depth=None, n_jobs=-1, random_state=0).fit, train)[1]

@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from scipy.ndimage import zoom
 from sklearn.datasets import load_sample_images
 from sklearn.decomposition import PCA, sparse_encode
 from sklearn.feature_extraction.image import extract_patches_2d
@@ -33,7 +34,9 @@ for dtype in ("float64", "float32"):
         codes = spams.lasso(T, D=D, lambda1={ALPHA}, numThreads=1)
         times.append(time.perf_counter() - start)
     start = time.perf_counter()
-    learned = spams.trainDL(X, K={N_ATOMS}, lambda1={ALPHA}, iter=100, batchsize=512, numThreads=1, verbose=False)
+    learned = spams.trainDL(
+        X, K={N_ATOMS}, lambda1={ALPHA}, iter=100, batchsize=512, numThreads=1, verbose=False
+    )
     results[dtype + "_times"] = min(times), time.perf_counter() - start
     results[dtype + "_codes"], results[dtype + "_atoms"] = codes.toarray().T, learned.T
 np.savez("results.npz", **results)
@@ -87,10 +90,13 @@ def speed(spams_python):
         print(f"  {name:15} {seconds / len(codes) * 1e6:7.1f} {objective(codes[:1000], atoms):.8f}")
 
 
-def self_taught(data):
+def self_taught(data, framed):
     digits = np.load(data / "arrays/mnist.npz")["X"][:20_000].reshape(-1, 784) / 255
     letters = np.load(data / "arrays/notmnist_10k.npz")
-    X, y = letters["X"].reshape(-1, 784) / 255, letters["y"]
+    X, y = letters["X"] / 255, letters["y"]
+    if framed:  # as MNIST frames its digits: 20 pixels across, in a blank margin
+        X = np.pad(zoom(X, (1, 20 / 28, 20 / 28), order=1), ((0, 0), (4, 4), (4, 4)))
+    X = X.reshape(-1, 784)
     coder = SparseCoding(256, alpha=1.0, standardize=False, max_iter=20, random_state=0).fit(digits)
     features = {
         "raw": X,
@@ -123,10 +129,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parts = parser.add_subparsers(dest="part", required=True)
     parts.add_parser("speed").add_argument("--spams", required=True)
-    parts.add_parser("self-taught").add_argument("data", type=Path)
+    letters = parts.add_parser("self-taught")
+    letters.add_argument("data", type=Path)
+    letters.add_argument("--framed", action="store_true", help="shrink the letters to the size of the digits")
     options = parser.parse_args()
     if options.part == "speed":
         with threadpool_limits(1):
             speed(options.spams)
     else:
-        self_taught(options.data)
+        self_taught(options.data, options.framed)

@@ -11,6 +11,7 @@ from sklearn.model_selection import TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from automl_forest import CascadeClassifier, load
 from automl_forest_plugins.eforest import EForest, EForestEmbedding
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
@@ -171,3 +172,16 @@ def test_rows_that_no_fold_holds_out_have_no_features():
     features = model.fit_transform(DIGITS[:100], DIGITS[:100, 20:22], task="regression", folds=folds)
     assert np.isnan(features[:25]).all()
     assert np.isfinite(features[25:]).all()
+
+
+@pytest.mark.parametrize("stage", ["eforest", EForestEmbedding(20, supervised=True)])
+def test_the_stage_takes_categories_and_gaps_and_is_saved_with_the_model(stage, tmp_path):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"size": random.normal(size=600), "kind": random.choice(["a", "b", None], 600)})
+    y = (X["size"].abs() > 0.7) ^ (X["kind"] == "a")
+    model = CascadeClassifier(learners=["linear"], stages=[stage], max_layers=1, random_state=0).fit(
+        X[:400], y[:400]
+    )
+    model.save(tmp_path / "model")
+    np.testing.assert_array_equal(load(tmp_path / "model").predict_proba(X), model.predict_proba(X))
+    assert model.score(X[400:], y[400:]) > 0.9

@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from automl_forest import CascadeClassifier, load
 from automl_forest_plugins.forests import ExtraTreesClassifier
 from automl_forest_plugins.forests.forest import Forest
 from automl_forest_plugins.forests.splitting import Targets
@@ -168,3 +169,14 @@ def test_threads_batches_and_saving_do_not_change_the_result():
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(ValueError, match=message):
         MultiGrainedScanning(**settings).fit(*bars(10))
+
+
+@pytest.mark.parametrize("in_turn", [False, True])
+def test_the_stage_works_in_a_cascade_and_is_saved_with_it(in_turn, tmp_path):
+    images, y = bars(300)
+    X = images.reshape(300, -1)
+    stage = MultiGrainedScanning((12, 12), n_estimators=4, in_turn=in_turn)
+    model = CascadeClassifier(stages=[stage], cv=3, random_state=0).fit(X[:150], y[:150])
+    model.save(tmp_path / "model")
+    np.testing.assert_array_equal(load(tmp_path / "model").predict_proba(X), model.predict_proba(X))
+    assert model.score(X[150:], y[150:]) > 0.9

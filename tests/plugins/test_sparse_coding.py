@@ -10,6 +10,7 @@ from sklearn.linear_model import Lasso, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from automl_forest import CascadeClassifier, load
 from automl_forest_plugins.sparse_coding import SparseCoding
 from automl_forest_plugins.sparse_coding.feature_sign import feature_sign
 from automl_forest_plugins.sparse_coding.lagrange_dual import best_atoms
@@ -175,3 +176,17 @@ def test_bad_input_is_named():
         SparseCoding().fit(DIGITS, X_unlabeled=DIGITS[:, :3])
     with pytest.raises(ValueError, match="8 columns"):
         SparseCoding(4, max_iter=1).fit(DIGITS).inverse_transform(DIGITS)
+
+
+def test_the_stage_takes_unlabeled_rows_and_is_saved_with_the_model(tmp_path):
+    X, y = make_moons(1500, noise=0.15, random_state=0)
+    plain, taught = (
+        CascadeClassifier(learners=["linear"], stages=["sparse_coding"], random_state=0).fit(
+            X[:200], y[:200], **extra
+        )
+        for extra in ({}, {"X_unlabeled": X[200:1000]})
+    )
+    taught.save(tmp_path / "model")
+    np.testing.assert_array_equal(load(tmp_path / "model").predict_proba(X), taught.predict_proba(X))
+    assert not np.allclose(plain.predict_proba(X), taught.predict_proba(X))
+    assert taught.score(X[1000:], y[1000:]) > 0.95
