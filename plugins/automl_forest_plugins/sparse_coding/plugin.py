@@ -26,7 +26,7 @@ def cost(problem: Problem, params: Params) -> float:
     n_atoms, alpha = params.get("n_atoms", 64), params.get("alpha", 0.5)
     width = problem.n_features + sum(min(count, 100) - 1 for count in problem.levels)
     in_use = min(n_atoms, width) / (1 + 2 * alpha)
-    per_row = 1e-6 + 4e-9 * n_atoms * (in_use + width / 20) + 4e-9 * in_use**2
+    per_row = 4e-9 * n_atoms * (8 + in_use + width / 20) + 4e-9 * in_use**2
     n_encoded = problem.n_rows + 15 * min(problem.n_rows, 1024)
     return 0.005 + n_encoded * per_row + 3e-9 * n_atoms**2 * (n_atoms + 10 * width)
 
