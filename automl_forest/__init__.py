@@ -5,13 +5,7 @@ from automl_forest.lazy import exports
 __getattr__ = exports(
     __name__,
     competition=["compete"],
-    estimators=[
-        "AutoForestClassifier",
-        "AutoForestRegressor",
-        "CascadeClassifier",
-        "CascadeRegressor",
-        "load",
-    ],
+    estimators=["AutoForestClassifier", "AutoForestRegressor", "CascadeClassifier", "CascadeRegressor", "load"],
     hooks=["hookimpl"],
     monitor=["Monitor"],
     specs=["Event", "Learner", "Metric", "Problem", "Stage", "Start"],

@@ -30,12 +30,8 @@ TimeLimit = Annotated[
     float | None, Option(min=0.001, help="Seconds for the whole command; 60 unless --n-trials is given.")
 ]
 Trials = Annotated[int | None, Option(min=1, help="How many members to try.")]
-Targets = Annotated[
-    list[str] | None, Option("--target", help="The column to predict; repeat it for several.")
-]
-Task = Annotated[
-    str | None, Option(help="classification or regression; by default the metric or the values decide.")
-]
+Targets = Annotated[list[str] | None, Option("--target", help="The column to predict; repeat it for several.")]
+Task = Annotated[str | None, Option(help="classification or regression; by default the metric or the values decide.")]
 MetricName = Annotated[str | None, Option(help="Such as roc_auc, log_loss, accuracy, rmse, rmsle or mae.")]
 Group = Annotated[str | None, Option(help="A column whose equal rows are never split between folds.")]
 Time = Annotated[
@@ -80,16 +76,12 @@ def fit(
     from automl_forest.tables.roles import Roles, is_classification, require
 
     _check_output(out, train, extra_train, unlabeled)
-    frame, extra, no_labels = (
-        None if path is None else read_table(path) for path in (train, extra_train, unlabeled)
-    )
+    frame, extra, no_labels = (None if path is None else read_table(path) for path in (train, extra_train, unlabeled))
     assert frame is not None
     targets = [require(name, frame) for name in target]
     classifies = is_classification(frame[targets[0]], task, metric, Registry())
     if classifies and len(targets) > 1:
-        raise AutoForestError(
-            "Several targets need --task regression; for several labels, fit each or use compete."
-        )
+        raise AutoForestError("Several targets need --task regression; for several labels, fit each or use compete.")
     say = _sayer(verbose)
     say(f"Task: {'classification' if classifies else 'regression'} (--task or --metric changes it)")
     roles = Roles(group=group, time=time_column, fold=fold, weight=weight, ignore=ignore or ())
@@ -178,9 +170,7 @@ def compete(
     )
     with _settings(options, started + (-1 if time_limit is None or time_limit > 10 else 0)) as settings:
         settings |= {name: options[name] for name in passed} | {"blend": pairs}
-        entry = competition.compete(
-            folder, target=target or (), ignore=ignore or (), say=_sayer(verbose), **settings
-        )
+        entry = competition.compete(folder, target=target or (), ignore=ignore or (), say=_sayer(verbose), **settings)
     for at, model in enumerate(entry.models.values(), 1):
         for path, write in ((save_model, model.save), (report, model.report)):
             if path:
@@ -243,10 +233,7 @@ def _settings(options: dict[str, Any], started: float) -> Iterator[dict[str, Any
         for name in ("learners", "stages")
         if options[name] is not None
     }
-    settings |= {
-        "random_state": options["seed"],
-        "run_dir": options["run_dir"] or Path(f"{options['out']}.run"),
-    }
+    settings |= {"random_state": options["seed"], "run_dir": options["run_dir"] or Path(f"{options['out']}.run")}
     if options["recipe"]:
         settings["recipe"] = read_recipe_file(options["recipe"])
     elif options["fresh"]:

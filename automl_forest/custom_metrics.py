@@ -31,12 +31,9 @@ def from_callable(function: Callable[..., float], classes: np.ndarray | None) ->
     parameters = inspect.signature(function).parameters
     is_scorer = (
         "estimator" in parameters
-        or len([p for p in parameters.values() if p.default is p.empty and p.kind == p.POSITIONAL_OR_KEYWORD])
-        == 3
+        or len([p for p in parameters.values() if p.default is p.empty and p.kind == p.POSITIONAL_OR_KEYWORD]) == 3
     )
-    weighted = "sample_weight" in parameters or any(
-        each.kind == each.VAR_KEYWORD for each in parameters.values()
-    )
+    weighted = "sample_weight" in parameters or any(each.kind == each.VAR_KEYWORD for each in parameters.values())
     name = getattr(function, "__name__", repr(function))
     if classes is None:
         y = np.arange(1.0, 13.0)

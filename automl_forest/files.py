@@ -14,9 +14,7 @@ PARTIAL = ".partial-"
 def check_writable(path: str | os.PathLike[str]) -> Path:
     path = Path(path)
     if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise AutoForestError(
-            f"Cannot write {path}: it must be a file in a folder that exists and is writable."
-        )
+        raise AutoForestError(f"Cannot write {path}: it must be a file in a folder that exists and is writable.")
     return path
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 
 from automl_forest import custom_metrics
@@ -58,9 +57,7 @@ def prepare(
     raw = as_raw(X)
     schema = Schema.learn(raw)
     n_rows = raw.shape[0]
-    target, y = (
-        read_classes(y, n_rows) if classifies else read_values(y, n_rows, bool(known and known.log_target))
-    )
+    target, y = read_classes(y, n_rows) if classifies else read_values(y, n_rows, bool(known and known.log_target))
     known = known or custom_metrics.from_callable(metric, target.classes)
     table = schema.encode(raw)
     weight = training_weight = read_weights(sample_weight, n_rows)
@@ -111,8 +108,7 @@ def _describe(estimator: Any, name: str, registry: Registry, kind: str) -> Learn
     if kind == "learner":
         learners = map(registry.learner, registry.names(kind))
         like = next(
-            (each for each in learners if is_its_class(each.classifier) or is_its_class(each.regressor)),
-            Learner(name),
+            (each for each in learners if is_its_class(each.classifier) or is_its_class(each.regressor)), Learner(name)
         )
         return Learner(
             name,
@@ -126,6 +122,4 @@ def _describe(estimator: Any, name: str, registry: Registry, kind: str) -> Learn
     unknown = Stage(name, transformer=builder, supervised=True)
     twin = next((each for each in stages if is_its_class(each.transformer)), unknown)
     supervised = twin.supervised(estimator.get_params()) if callable(twin.supervised) else twin.supervised
-    return Stage(
-        name, transformer=builder, form=twin.form, supervised=supervised, replaces_input=twin.replaces_input
-    )
+    return Stage(name, transformer=builder, form=twin.form, supervised=supervised, replaces_input=twin.replaces_input)

@@ -26,9 +26,7 @@ class ProgressDisplay:
             self._best = f"best {event.score:.5g} with {event.message}"
         self._n_members += event.kind == "member"
         line = f"{self._n_members} tried, {self._best}"
-        if self._verbose > 1 or (
-            event.kind in ("start", "note") and (console.is_terminal or console.is_jupyter)
-        ):
+        if self._verbose > 1 or (event.kind in ("start", "note") and (console.is_terminal or console.is_jupyter)):
             score = "" if event.score is None else f" ({event.score:.5g})"
             console.print(f"{event.seconds:6.1f} s  {event.kind}: {event.message}{score}", soft_wrap=True)
         if console.is_jupyter:

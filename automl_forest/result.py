@@ -69,11 +69,7 @@ class Result(Storable):
     def split_importances(self) -> np.ndarray | None:
         """The first layer's own ``feature_importances_``, by column."""
         by_feature = self.model.layers[0].importances()
-        return (
-            None
-            if by_feature is None
-            else np.array([by_feature[features].sum() for features in self.schema.spans])
-        )
+        return None if by_feature is None else np.array([by_feature[features].sum() for features in self.schema.spans])
 
     def table(self, X: Any) -> Table:
         return self.schema.encode(as_raw(X))

@@ -39,9 +39,7 @@ def check_learner(learner: Learner | str, plugins: Sequence[object] = ()) -> Non
     _cascade(Member(spec.name, _draw(spec)), task, plugins).fit(X, y)
 
 
-def check_stage(
-    stage: Stage | str, plugins: Sequence[object] = (), params: dict[str, Any] | None = None
-) -> None:
+def check_stage(stage: Stage | str, plugins: Sequence[object] = (), params: dict[str, Any] | None = None) -> None:
     """Raise AssertionError, or the stage's own error, unless it keeps the contract.
 
     It must feed a linear learner on each task, repeat itself under one seed, treat a row alike alone
@@ -49,9 +47,7 @@ def check_stage(
     """
     spec, plugins = _resolve(stage, "stage", plugins)
     member = Member("linear", stages={spec.name: params or {}})
-    for task, problem, X, y in _tables(
-        ["regression"] if spec.form == "target" else TASKS, text=spec.form == "sparse"
-    ):
+    for task, problem, X, y in _tables(["regression"] if spec.form == "target" else TASKS, text=spec.form == "sparse"):
         _check_cost(spec, problem, params or {})
         _check_member(member, task, X, y, plugins)
     noise = np.random.default_rng(1).permutation(y)
@@ -67,9 +63,7 @@ def _resolve(component: Any, kind: str, plugins: Sequence[object]) -> tuple[Any,
     return component, [*plugins] if is_known else [*plugins, component]
 
 
-def _tables(
-    tasks: Sequence[Task], text: bool = False
-) -> Iterator[tuple[Task, Problem, pd.DataFrame, np.ndarray]]:
+def _tables(tasks: Sequence[Task], text: bool = False) -> Iterator[tuple[Task, Problem, pd.DataFrame, np.ndarray]]:
     """Small tables with gaps, categories and a plain signal."""
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(N_ROWS, 3)), columns=["signal", "gappy", "noise"])
@@ -106,10 +100,7 @@ def _check_member(member: Member, task: Task, X: pd.DataFrame, y: np.ndarray, pl
         output(model, new[3:4]), expected[3:4], atol=1e-3, err_msg="a row must score the same alone"
     )
     np.testing.assert_allclose(
-        output(clone(model).fit(X, y, weights), new),
-        expected,
-        atol=1e-6,
-        err_msg="one seed must give one result",
+        output(clone(model).fit(X, y, weights), new), expected, atol=1e-6, err_msg="one seed must give one result"
     )
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder) / "model")
@@ -120,9 +111,7 @@ def _check_member(member: Member, task: Task, X: pd.DataFrame, y: np.ndarray, pl
 
 
 def _check_cost(component: Component, problem: Problem, params: dict[str, Any]) -> None:
-    assert component.cost is None or 0 < component.cost(problem, params) < np.inf, (
-        "a cost must be positive seconds"
-    )
+    assert component.cost is None or 0 < component.cost(problem, params) < np.inf, "a cost must be positive seconds"
 
 
 def _draw(component: Component) -> dict[str, Any]:

@@ -19,7 +19,9 @@ SETS = ["adult", "letter", "magic", "pendigits", "fars", "mnist", "california_ho
 def as_arrays(train, test):
     """DF21 takes only numbers, so both get categories as integer codes and gaps as -1."""
     both = pd.concat([train, test])
-    columns = [each if pd.api.types.is_numeric_dtype(each) else pd.factorize(each, sort=True)[0] for _, each in both.items()]
+    columns = [
+        each if pd.api.types.is_numeric_dtype(each) else pd.factorize(each, sort=True)[0] for _, each in both.items()
+    ]
     return np.split(np.nan_to_num(np.column_stack(columns).astype(float), nan=-1), [len(train)])
 
 
@@ -67,12 +69,21 @@ def main():
     print("| Set (DF21 / ours) |", " | ".join(parts), "|")
     for name in options.sets:
         arguments = options.data, "--sets", name, "--measure"
-        pairs.append([tables.run_in(python, __file__, *arguments, system) for system, python in (("df21", options.df21), ("ours", sys.executable))])
+        pairs.append(
+            [
+                tables.run_in(python, __file__, *arguments, system)
+                for system, python in (("df21", options.df21), ("ours", sys.executable))
+            ]
+        )
         cells = [" / ".join(f"{each[part]:.4g}" for each in pairs[-1] if each[part]) for part in parts]
         print(f"| {name} |", " | ".join(cells), "|", flush=True)
-    groups = {part: pairs for part in ("fit", "predict", "megabytes")}
+    groups = dict.fromkeys(("fit", "predict", "megabytes"), pairs)
     classified = [pair for pair in pairs if pair[0]["accuracy"]]
-    groups |= {"accuracy": classified, "error (AUC or log loss)": classified, "error (RMSE)": [pair for pair in pairs if pair not in classified]}
+    groups |= {
+        "accuracy": classified,
+        "error (AUC or log loss)": classified,
+        "error (RMSE)": [pair for pair in pairs if pair not in classified],
+    }
     for label, group in groups.items():
         part = label.split()[0]
         print(f"{label}, DF21 over ours: {tables.geometric_mean(peer[part] / ours[part] for peer, ours in group):.4f}")

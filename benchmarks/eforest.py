@@ -35,9 +35,7 @@ def mnist(data):
     rebuilt, decoding = timed(model.inverse_transform, codes)
     print(f"500 trees: fit {fitting:.1f} s, encode {encoding:.2f} s, decode {decoding:.2f} s")
     print(f"squared error: {np.mean((rebuilt - test) ** 2):.2f}")
-    print(
-        f"  from half of the trees: {np.mean((model.inverse_transform(codes, range(250)) - test) ** 2):.2f}"
-    )
+    print(f"  from half of the trees: {np.mean((model.inverse_transform(codes, range(250)) - test) ** 2):.2f}")
     model.set_params(representative="midpoint")
     print(f"  with midpoints: {np.mean((model.inverse_transform(codes) - test) ** 2):.2f}")
     letters = np.load(data / "arrays/notmnist_10k.npz")["X"].reshape(-1, 784)[:2000]
@@ -54,9 +52,7 @@ def test_error(model, data, name):
     train, test = (pd.read_parquet(data / f"tabular/{name}.{part}.parquet") for part in ("train", "test"))
     model.fit(train.drop(columns="target"), train["target"])
     X, y = test.drop(columns="target"), test["target"]
-    return (
-        root_mean_squared_error(y, model.predict(X)) if TABLES[name] else log_loss(y, model.predict_proba(X))
-    )
+    return root_mean_squared_error(y, model.predict(X)) if TABLES[name] else log_loss(y, model.predict_proba(X))
 
 
 def tables(data):
@@ -70,9 +66,7 @@ def tables(data):
     for label, stages in choices.items():
         kinds = [CascadeRegressor if regression else CascadeClassifier for regression in TABLES.values()]
         models = [kind(learners=["linear"], stages=stages, max_layers=1, random_state=0) for kind in kinds]
-        print(
-            f"{label:20}", *(f"{test_error(model, data, name):8.4f}" for model, name in zip(models, TABLES))
-        )
+        print(f"{label:20}", *(f"{test_error(model, data, name):8.4f}" for model, name in zip(models, TABLES)))
 
 
 def search(data):
@@ -80,9 +74,7 @@ def search(data):
     for name in ("pendigits", "spambase", "airfoil"):
         for stages in ([], ["eforest", "sparse_coding"]):
             kind = AutoForestRegressor if TABLES[name] else AutoForestClassifier
-            model = kind(
-                time_limit=10, stages=stages, metric="rmse" if TABLES[name] else "log_loss", random_state=0
-            )
+            model = kind(time_limit=10, stages=stages, metric="rmse" if TABLES[name] else "log_loss", random_state=0)
             error = test_error(model, data, name)
             kept = [stage for stage in stages if f"'{stage}'" in str(model.recipe_)]
             print(f"{name:10} {stages!s:30} {error:.4f}, kept {kept}", flush=True)

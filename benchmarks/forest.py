@@ -9,6 +9,8 @@ DATA holds tabular/NAME.{train,test}.parquet with a `target` column, and arrays/
 import argparse
 import math
 import time
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -78,21 +80,26 @@ def best_time(action, *arguments):
     return min(times), result
 
 
+def measure(model, X, y, X_test):
+    """Seconds to fit and to predict, and the predictions."""
+    model.fit(X[:: len(X) // 200], y[:: len(X) // 200])  # Compiling and importing are not timed.
+    model.predict(X_test[:10])
+    return best_time(model.fit, X, y)[0], *best_time(model.predict, X_test)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--sets", nargs="+", default=CLASSIFICATION + REGRESSION)
     parser.add_argument("--extra", action="store_true")
     options = parser.parse_args()
-    forests.RandomForestRegressor(2).fit(np.eye(3), range(3)).predict(np.eye(3))  # Compiles.
 
-    records = []
+    # A process per system, or one would pay for tidying the memory that another has freed.
+    processes, records = defaultdict(lambda: ProcessPoolExecutor(1)), []
     for name in options.sets:
         X, y, X_test, y_test = load(options.data, name)
         regression = name in REGRESSION
-        kind = ("ExtraTrees" if options.extra else "RandomForest") + (
-            "Regressor" if regression else "Classifier"
-        )
+        kind = ("ExtraTrees" if options.extra else "RandomForest") + ("Regressor" if regression else "Classifier")
         models = {
             "ours": getattr(forests, kind)(n_jobs=2, random_state=0),
             "ours, 1 thread": getattr(forests, kind)(n_jobs=1, random_state=0),
@@ -100,18 +107,13 @@ def main():
         }
         if find_spec("ydf") and not options.extra:
             models["YDF"] = YDF(regression)
+        predicted = {}
         for system, model in models.items():
-            fit, _ = best_time(model.fit, X, y)
-            predict, predicted = best_time(model.predict, X_test)
-            score = (r2_score if regression else accuracy_score)(y_test, predicted)
+            fit, predict, predicted[system] = processes[system].submit(measure, model, X, y, X_test).result()
+            score = (r2_score if regression else accuracy_score)(y_test, predicted[system])
             records.append({"set": name, "system": system, "fit": fit, "predict": predict, "score": score})
-            print(
-                f"{name:20}{system:16}fit {fit:7.3f} s  predict {predict:7.4f} s  score {score:.4f}",
-                flush=True,
-            )
-        np.testing.assert_array_equal(
-            models["ours"].predict(X_test), models["ours, 1 thread"].predict(X_test)
-        )
+            print(f"{name:20}{system:16}fit {fit:7.3f} s  predict {predict:7.4f} s  score {score:.4f}", flush=True)
+        np.testing.assert_array_equal(predicted["ours"], predicted["ours, 1 thread"])
 
     for step in ("fit", "predict"):
         seconds = pd.DataFrame(records).pivot(index="set", columns="system", values=step)

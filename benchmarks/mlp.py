@@ -96,9 +96,7 @@ def compare(folder, name, task, seconds):
     problem = Problem(task, n_fit, X.shape[1], n_outputs, levels, seconds=seconds)
     held_X, held_y = X[n_fit:n_train], y[n_fit:n_train]
     for fit in (ours, scikit_learn, boosted_trees):
-        monitor = Monitor(
-            held_X, held_y, lambda p: row_loss(held_y, p), np.arange(len(held_y)) % 2 == 0, seconds
-        )
+        monitor = Monitor(held_X, held_y, lambda p: row_loss(held_y, p), np.arange(len(held_y)) % 2 == 0, seconds)
         started = time.perf_counter()
         predictor = fit(problem, X[:n_fit], y[:n_fit], categorical, monitor)
         took = time.perf_counter() - started
@@ -117,6 +115,4 @@ if __name__ == "__main__":
     print("| Set | `mlp` | scikit-learn | LightGBM |\n|---|---|---|---|")
     with threadpool_limits(1):
         for name in SETS:
-            print(
-                "|", " | ".join([name, *compare(folder, name, index[name]["task"], arguments.seconds)]), "|"
-            )
+            print("|", " | ".join([name, *compare(folder, name, index[name]["task"], arguments.seconds)]), "|")

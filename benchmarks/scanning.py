@@ -43,9 +43,7 @@ def mnist(data):
         score = accuracy(cascade(learners=learners), features, y, train)
         seconds = scanned + time.perf_counter() - start
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        print(
-            f"{learners or 'forests'}: {score:.2f}% in {seconds:.0f} s in all, peak {peak:.1f} GB", flush=True
-        )
+        print(f"{learners or 'forests'}: {score:.2f}% in {seconds:.0f} s in all, peak {peak:.1f} GB", flush=True)
 
 
 def orl(data):
@@ -60,10 +58,7 @@ def orl(data):
 def small(data):
     for name in ("ucr_osuleaf", "cifar10_3k"):
         X, y, shape, train = load(data, name)
-        for label, model in {
-            "plain": cascade(),
-            "scanned": make_pipeline(scanning(shape), cascade()),
-        }.items():
+        for label, model in {"plain": cascade(), "scanned": make_pipeline(scanning(shape), cascade())}.items():
             start = time.perf_counter()
             score = accuracy(model, X, y, train)
             print(f"{name} {label}: {score:.1f}% in {time.perf_counter() - start:.0f} s", flush=True)

@@ -101,7 +101,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data")
     parser.add_argument("results", type=Path)
-    parser.add_argument("--run", nargs="*", default=[], help="SYSTEM:SECONDS; also ours-without-{optuna,stages,layers,mlp}")
+    parser.add_argument(
+        "--run", nargs="*", default=[], help="SYSTEM:SECONDS; also ours-without-{optuna,stages,layers,mlp}"
+    )
     parser.add_argument("--python", nargs="*", default=[], help="PEER=INTERPRETER")
     parser.add_argument("--sets", nargs="*", help="the scored ones by default")
     parser.add_argument("--seed", type=int, default=0)
@@ -119,7 +121,17 @@ def main():
         for system, seconds in runs:
             run = {"system": system, "limit_s": seconds, "set": name, "seed": options.seed}
             if not any(run.items() <= each.items() for each in done):
-                arguments = options.data, options.results, "--measure", "--sets", name, "--seed", options.seed, "--run", f"{system}:{seconds}"
+                arguments = (
+                    options.data,
+                    options.results,
+                    "--measure",
+                    "--sets",
+                    name,
+                    "--seed",
+                    options.seed,
+                    "--run",
+                    f"{system}:{seconds}",
+                )
                 result = tables.run_in(pythons.get(system.split("_")[0], sys.executable), __file__, *arguments)
                 with options.results.open("a") as file:
                     print(json.dumps(run | result), file=file)

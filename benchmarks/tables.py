@@ -25,7 +25,13 @@ def load(data, name):
         X, y = pd.DataFrame(images["X"].reshape(-1, 784)), pd.Series(images["y"])
         return "multiclass", X[:MNIST_ROWS], y[:MNIST_ROWS], X[60_000:], y[60_000:]
     train, test = (pd.read_parquet(Path(data) / f"tabular/{name}.{part}.parquet") for part in ("train", "test"))
-    return index(data)[name]["task"], train.drop(columns="target"), train["target"], test.drop(columns="target"), test["target"]
+    return (
+        index(data)[name]["task"],
+        train.drop(columns="target"),
+        train["target"],
+        test.drop(columns="target"),
+        test["target"],
+    )
 
 
 def error(task, y, output, classes):

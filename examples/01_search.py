@@ -18,6 +18,4 @@ print(model.leaderboard_[["learner", "stages", "score", "weight"]].head(8))
 with tempfile.TemporaryDirectory() as folder:
     model.save(Path(folder) / "cancer.model")
     probabilities = load(Path(folder) / "cancer.model").predict_proba(X_test)
-print(
-    f"AUC: {model.oof_score_:.4f} out of fold, {roc_auc_score(y_test, probabilities[:, 1]):.4f} on test rows"
-)
+print(f"AUC: {model.oof_score_:.4f} out of fold, {roc_auc_score(y_test, probabilities[:, 1]):.4f} on test rows")

@@ -10,6 +10,4 @@ simple = ["svm", "linear", "naive_bayes", "knn"]
 
 for learners in [*simple, ["random_forest", "extra_trees"], [*simple, "random_forest", "extra_trees"]]:
     model = CascadeClassifier(learners=learners, random_state=0).fit(X_train, y_train)
-    print(
-        f"accuracy {model.score(X_test, y_test):.3f} with {len(model.layer_scores_)} layer(s) of {learners}"
-    )
+    print(f"accuracy {model.score(X_test, y_test):.3f} with {len(model.layer_scores_)} layer(s) of {learners}")

@@ -15,11 +15,7 @@ cost = np.where(y_train == 1, 10, 1)  # A missed fraud costs as much as ten fals
 # For a real cluster, give Client the address of its scheduler.
 with Client(processes=False, n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
     model = AutoForestClassifier(
-        n_trials=4,
-        learners=["lightgbm", "extra_trees"],
-        metric="average_precision",
-        executor=client,
-        random_state=0,
+        n_trials=4, learners=["lightgbm", "extra_trees"], metric="average_precision", executor=client, random_state=0
     ).fit(X_train, y_train, sample_weight=cost)
 
 precision = average_precision_score(y_test, model.predict_proba(X_test)[:, 1])

@@ -10,9 +10,7 @@ from automl_forest_plugins.scanning import MultiGrainedScanning
 
 digits = load_digits()
 shifts = np.random.default_rng(0).integers(9, size=(len(digits.images), 2))
-images = np.array(
-    [np.roll(np.pad(image, (0, 8)), shift, (0, 1)) for image, shift in zip(digits.images, shifts)]
-)
+images = np.array([np.roll(np.pad(image, (0, 8)), shift, (0, 1)) for image, shift in zip(digits.images, shifts)])
 X, y = images.reshape(len(images), -1), digits.target
 
 scanning = MultiGrainedScanning(shape=(16, 16), windows=[6], n_estimators=4, random_state=0)

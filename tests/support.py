@@ -12,34 +12,22 @@ from automl_forest import AutoForestClassifier, CascadeClassifier, CascadeRegres
 def table(n=200, seed=0):
     """Numbers, gaps and a category, with a value and a label that depend on them."""
     rng = np.random.default_rng(seed)
-    X = pd.DataFrame(
-        {"a": rng.normal(size=n), "b": rng.normal(size=n), "kind": rng.choice(["x", "y", "z"], n)}
-    )
+    X = pd.DataFrame({"a": rng.normal(size=n), "b": rng.normal(size=n), "kind": rng.choice(["x", "y", "z"], n)})
     value = 2 * X["a"] + X["b"] + (X["kind"] == "x") + rng.normal(0, 0.5, n)
     X.loc[::11, "b"] = np.nan
     return X, value.to_numpy(), np.where(value > 0.3, "yes", "no")
 
 
 def classifier(**settings):
-    return CascadeClassifier(
-        **{"learners": ["linear", "extra_trees"], "max_layers": 1, "random_state": 0} | settings
-    )
+    return CascadeClassifier(**{"learners": ["linear", "extra_trees"], "max_layers": 1, "random_state": 0} | settings)
 
 
 def regressor(**settings):
-    return CascadeRegressor(
-        **{"learners": ["linear", "extra_trees"], "max_layers": 1, "random_state": 0} | settings
-    )
+    return CascadeRegressor(**{"learners": ["linear", "extra_trees"], "max_layers": 1, "random_state": 0} | settings)
 
 
 def search(estimator=AutoForestClassifier, **settings):
-    quick = {
-        "learners": ["linear", "knn"],
-        "stages": [],
-        "n_trials": 4,
-        "executor": "threads",
-        "random_state": 0,
-    }
+    quick = {"learners": ["linear", "knn"], "stages": [], "n_trials": 4, "executor": "threads", "random_state": 0}
     return estimator(**quick | settings)
 
 

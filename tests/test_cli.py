@@ -25,9 +25,7 @@ def test_fit_then_predict(command):
     assert list(out.columns) == ["id", "prediction", "probability_no", "probability_yes"]
     assert out["id"][7] == "0007" and (out["prediction"] == label).mean() > 0.85
     command("predict", "m", "train.csv", "--out", "out.parquet")
-    np.testing.assert_allclose(
-        pd.read_parquet("out.parquet")["probability_yes"], out["probability_yes"], atol=1e-6
-    )
+    np.testing.assert_allclose(pd.read_parquet("out.parquet")["probability_yes"], out["probability_yes"], atol=1e-6)
 
 
 def test_the_metric_decides_the_task_and_can_be_overridden(command):
@@ -53,11 +51,7 @@ def test_columns_with_roles(command):
     rng = np.random.default_rng(0)
     day = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(40, size=len(X)), "D")
     frame = X.assign(
-        y=value,
-        who=rng.integers(20, size=len(X)),
-        w=rng.integers(1, 4, len(X)),
-        day=day,
-        part=np.arange(len(X)) % 3,
+        y=value, who=rng.integers(20, size=len(X)), w=rng.integers(1, 4, len(X)), day=day, part=np.arange(len(X)) % 3
     )
     frame.to_csv("roles.csv", index=False)
     frame.assign(y=value + 5).head(60).to_csv("extra.csv", index=False)
@@ -89,14 +83,9 @@ def test_errors_name_the_cause(command, arguments, message):
 
 
 def test_an_error_is_one_line_and_a_non_zero_exit():
-    done = subprocess.run(
-        [sys.executable, "-m", "automl_forest", "report", "nothing"], capture_output=True, text=True
-    )
+    done = subprocess.run([sys.executable, "-m", "automl_forest", "report", "nothing"], capture_output=True, text=True)
     assert done.returncode == 1 and done.stderr.startswith("Error: ") and done.stderr.count("\n") == 1
 
 
 def test_help_and_import_load_nothing_heavy():
-    python(
-        "-c",
-        "import sys, automl_forest.cli; assert not {'numpy', 'sklearn', 'numba', 'optuna'} & set(sys.modules)",
-    )
+    python("-c", "import sys, automl_forest.cli; assert not {'numpy', 'sklearn', 'numba', 'optuna'} & set(sys.modules)")

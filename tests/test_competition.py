@@ -27,10 +27,7 @@ def run(tmp_path):
         run.entry = compete(tmp_path, out=tmp_path / "submission.csv", **settings)
         submission = pd.read_csv(tmp_path / "submission.csv", dtype={"Id": str, "id": str})
         if sample:
-            assert (
-                list(submission.columns) == ["Id", *sample]
-                and submission["Id"].tolist() == IDS[ORDER].tolist()
-            )
+            assert list(submission.columns) == ["Id", *sample] and submission["Id"].tolist() == IDS[ORDER].tolist()
         return submission
 
     return run
@@ -41,9 +38,7 @@ def test_labels(run, y):
     assert (run({"y": y}, {"y": y[0]})["y"] == y[ORDER]).mean() > 0.75
 
 
-@pytest.mark.parametrize(
-    ("sample", "metric"), [({"y": 0.5}, None), ({"y": 0}, "roc_auc"), ({"Predicted": 0.5}, None)]
-)
+@pytest.mark.parametrize(("sample", "metric"), [({"y": 0.5}, None), ({"y": 0}, "roc_auc"), ({"Predicted": 0.5}, None)])
 def test_one_probability(run, sample, metric):
     answers = run({"y": won}, sample, metric=metric).iloc[:, 1]
     assert answers.nunique() > 50 and roc_auc_score(won[ORDER], answers) > 0.9
@@ -58,10 +53,7 @@ def test_a_column_per_class_in_the_samples_order(run, prefix):
 
 def test_several_targets_of_mixed_kinds(run):
     answers = run({"won": won, "size": value}, {"size": 0.0, "won": 0.5})
-    assert (
-        np.corrcoef(answers["size"], value[ORDER])[0, 1] > 0.9
-        and roc_auc_score(won[ORDER], answers["won"]) > 0.9
-    )
+    assert np.corrcoef(answers["size"], value[ORDER])[0, 1] > 0.9 and roc_auc_score(won[ORDER], answers["won"]) > 0.9
 
 
 def test_ranked_labels(run):

@@ -28,19 +28,12 @@ EXEMPT = {
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "estimator",
-    [
-        classifier(cv=2),
-        regressor(cv=2),
-        search(n_trials=1, cv=2),
-        search(AutoForestRegressor, n_trials=1, cv=2),
-    ],
+    [classifier(cv=2), regressor(cv=2), search(n_trials=1, cv=2), search(AutoForestRegressor, n_trials=1, cv=2)],
     ids=lambda estimator: type(estimator).__name__,
 )
 def test_scikit_learn_checks(estimator):
     results = check_estimator(estimator, expected_failed_checks=EXEMPT, on_fail=None)
-    assert not {
-        each["check_name"]: str(each["exception"])[:400] for each in results if each["status"] == "failed"
-    }
+    assert not {each["check_name"]: str(each["exception"])[:400] for each in results if each["status"] == "failed"}
 
 
 def test_pipelines_and_cross_validation():
@@ -49,9 +42,7 @@ def test_pipelines_and_cross_validation():
 
 
 def test_one_seed_gives_one_result_on_any_number_of_threads():
-    results = [
-        classifier(learners=None, max_layers=2, n_jobs=n).fit(X, label).predict_proba(X) for n in (1, 2)
-    ]
+    results = [classifier(learners=None, max_layers=2, n_jobs=n).fit(X, label).predict_proba(X) for n in (1, 2)]
     np.testing.assert_array_equal(*results)
 
 
@@ -63,9 +54,7 @@ def test_the_callers_state_is_untouched():
 
 
 def test_prediction_is_safe_from_several_threads():
-    model = classifier(learners=["lightgbm", "xgboost", "catboost", "mlp", "random_forest", "svm"], cv=2).fit(
-        X, label
-    )
+    model = classifier(learners=["lightgbm", "xgboost", "catboost", "mlp", "random_forest", "svm"], cv=2).fit(X, label)
     expected, fresh = model.predict_proba(X), pickle.loads(pickle.dumps(model))
     with ThreadPoolExecutor(6) as pool:
         for result in pool.map(fresh.predict_proba, [X] * 12):

@@ -56,11 +56,7 @@ def test_regression_metrics_agree_with_scikit_learn(name, oracle):
 @pytest.mark.parametrize("learner", ["lightgbm", "xgboost", "catboost", "mlp"])
 def test_a_quantile_drives_the_objective(learner):
     y = value + np.random.default_rng(0).normal(0, 3, len(X))
-    assert (
-        0.7
-        < (regressor(learners=learner, metric="pinball@0.9", cv=3).fit(X, y).oof_prediction_ > y).mean()
-        < 0.97
-    )
+    assert 0.7 < (regressor(learners=learner, metric="pinball@0.9", cv=3).fit(X, y).oof_prediction_ > y).mean() < 0.97
 
 
 @pytest.mark.parametrize("name", ["f1", "balanced_accuracy"])
@@ -68,9 +64,7 @@ def test_thresholds_are_tuned_for_a_rare_class(name):
     X, value, _ = table(4000)
     y = np.random.default_rng(1).random(4000) < 0.25 * (value > 1)
     score = sk.get_scorer(name)
-    tuned, plain = (
-        classifier(learners="linear", metric=each).fit(X[:2000], y[:2000]) for each in (name, None)
-    )
+    tuned, plain = (classifier(learners="linear", metric=each).fit(X[:2000], y[:2000]) for each in (name, None))
     assert score(tuned, X[2000:], y[2000:]) > score(plain, X[2000:], y[2000:]) + 0.1
 
 

@@ -52,9 +52,7 @@ def test_a_plugin_through_every_hook():
     class Plugin:
         @hookimpl
         def learners(self):
-            yield Learner(
-                "sgd", classifier=SGDClassifier, space=lambda t: {"alpha": t.suggest_float("alpha", 1e-3, 1)}
-            )
+            yield Learner("sgd", classifier=SGDClassifier, space=lambda t: {"alpha": t.suggest_float("alpha", 1e-3, 1)})
 
         @hookimpl
         def stages(self):
@@ -68,14 +66,10 @@ def test_a_plugin_through_every_hook():
         def observe(self, event):
             heard.append(event.kind)
 
-    model = search(learners=["sgd"], stages=["pca"], metric="hits", n_trials=8, plugins=[Plugin]).fit(
-        X, label
-    )
+    model = search(learners=["sgd"], stages=["pca"], metric="hits", n_trials=8, plugins=[Plugin]).fit(X, label)
     assert model.oof_score_ > 160
     assert "pca" in set(model.leaderboard_["stages"])
-    assert (
-        len({trial.params["sgd.alpha"] for trial in model.study_.trials if "sgd.alpha" in trial.params}) >= 7
-    )
+    assert len({trial.params["sgd.alpha"] for trial in model.study_.trials if "sgd.alpha" in trial.params}) >= 7
     assert heard[0] == "start" and heard[-1] == "end" and heard.count("member") == 8 and "best" in heard
 
 
@@ -109,15 +103,7 @@ def test_a_broken_installed_plugin_does_not_stop_the_others(tmp_path, monkeypatc
 def test_the_example_plugin_installs_and_the_search_uses_it(tmp_path):
     source = shutil.copytree(ROOT / "examples/outside_plugin", tmp_path / "source")
     python(
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--no-build-isolation",
-        "--no-index",
-        "--target",
-        tmp_path / "site",
-        source,
+        "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--no-index", "--target", tmp_path / "site", source
     )
     options = {"env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}, "cwd": tmp_path}
     assert "automl-forest-lda" in python("-m", "automl_forest", "plugins", **options).stdout

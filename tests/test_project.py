@@ -14,17 +14,7 @@ CONTRACT = {"errors", "lazy", "storable", "specs", "hooks", "monitor"}
 # Each may import only those before it.
 ORDER = [
     *("errors", "lazy", "storable", "specs", "hooks", "monitor", "files", "recipe", "registry", "progress"),
-    *(
-        "input",
-        "executors",
-        "engine",
-        "custom_metrics",
-        "preparation",
-        "result",
-        "saving",
-        "search",
-        "report",
-    ),
+    *("input", "executors", "engine", "custom_metrics", "preparation", "result", "saving", "search", "report"),
     *("estimators", "testing", "tables", "competition", "cli", "__main__", "__init__"),
 ]
 
@@ -48,17 +38,13 @@ def test_imports_run_one_way():
 
 def test_built_in_plugins_use_only_what_outsiders_can():
     for path in (ROOT / "plugins").rglob("*.py"):
-        assert all(inner[0] in CONTRACT for package, *inner in imports(path) if package == "automl_forest"), (
-            path
-        )
+        assert all(inner[0] in CONTRACT for package, *inner in imports(path) if package == "automl_forest"), path
 
 
 @pytest.mark.parametrize("hook", [name for name in vars(Hooks) if not name.startswith("_")])
 def test_every_hook_has_docs_and_a_test(hook):
     assert f"`{hook}(" in (ROOT / "docs/plugins.md").read_text(encoding="utf-8")
-    assert any(
-        f"def {hook}(self" in path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("test_*.py")
-    )
+    assert any(f"def {hook}(self" in path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
 
 
 @pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)

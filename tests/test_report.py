@@ -36,9 +36,7 @@ def test_the_page_is_complete_and_self_contained(model):
     ):
         assert part in page
     assert MARKUP not in page and not re.search(r'(src|href)="(?!data:)', page)
-    pictures = [
-        ElementTree.fromstring(base64.b64decode(each)) for each in re.findall(r"base64,([^\"]+)", page)
-    ]
+    pictures = [ElementTree.fromstring(base64.b64decode(each)) for each in re.findall(r"base64,([^\"]+)", page)]
     assert "<i>$a^$" in "".join(pictures[1].itertext())
 
 

@@ -15,8 +15,7 @@ MOST_LEVELS = 50
 def drifting_columns(schema: Schema, train: Raw, test: Raw) -> list[str]:
     """By the largest gap between the two distribution functions, where it is both large and beyond chance."""
     before, after = (
-        np.nan_to_num(schema.encode(each[:: len(each) // SAMPLE + 1]).values, nan=np.inf)
-        for each in (train, test)
+        np.nan_to_num(schema.encode(each[:: len(each) // SAMPLE + 1]).values, nan=np.inf) for each in (train, test)
     )
     tests = ks_2samp(before, after, method="asymp")
     shifted = (tests.statistic > LARGE_SHIFT) & (tests.pvalue < 1e-4)

@@ -31,9 +31,7 @@ def find_file(folder: Path, role: str, given: str | PathLike[str] | None) -> Pat
     best = next(filter(None, matches), [])
     if len(best) > 1 or (not best and role != "sample"):
         seen = listing(path.name for path in best or tables) or "no table"
-        raise AutoForestError(
-            f"Cannot tell which is the {role} file in {folder} ({seen}); name it with --{role}."
-        )
+        raise AutoForestError(f"Cannot tell which is the {role} file in {folder} ({seen}); name it with --{role}.")
     return best[0] if best else None
 
 
@@ -59,9 +57,7 @@ class Layout:
         roles: Roles,
     ) -> "Layout":
         named = [
-            find(name, train)
-            for name in (roles.group, roles.time, roles.fold, roles.weight, *roles.ignore)
-            if name
+            find(name, train) for name in (roles.group, roles.time, roles.fold, roles.weight, *roles.ignore) if name
         ]
         # Some test files carry the target column, left empty.
         hidden = [
@@ -84,9 +80,7 @@ class Layout:
                 None,
             )
             key = key or (
-                sample.columns[0]
-                if len(sample.columns) > 1 and find(sample.columns[0], train) not in hidden
-                else None
+                sample.columns[0] if len(sample.columns) > 1 and find(sample.columns[0], train) not in hidden else None
             )
             id = require(id, test) if id else key and find(key, test)
             template, answers = sample[[key] if key else []], sample.drop(columns=[key] if key else [])
@@ -95,11 +89,7 @@ class Layout:
         elif answers is not None and all(find(name, train) for name in answers.columns):
             targets = [require(name, train) for name in answers.columns]
         elif len(targets := [name for name in hidden if recognise(train[name], may_be_id=True).is_used]) != 1:
-            seen = (
-                f"only the training file has {listing(targets)}"
-                if targets
-                else "the test file has every column"
-            )
+            seen = f"only the training file has {listing(targets)}" if targets else "the test file has every column"
             raise AutoForestError(f"Cannot tell which column is the target ({seen}); name it with --target.")
         return cls(id, list(targets), template, answers, None if sample is None else list(sample.columns))
 
@@ -107,8 +97,6 @@ class Layout:
 def _likely_id(train: pd.DataFrame, test: pd.DataFrame) -> str | None:
     for name in test.columns:
         is_named_so = re.search(r"(?i:(^|[\W_])id$)|[a-z](Id|ID)$", name) or find(name, train) is None
-        if test[name].is_unique and (
-            is_named_so or recognise(test[name], may_be_id=True).note == "an identifier"
-        ):
+        if test[name].is_unique and (is_named_so or recognise(test[name], may_be_id=True).note == "an identifier"):
             return name
     return None

@@ -36,9 +36,7 @@ def export_members(
         for part, table, output in (("oof", train, oof[key][arranged.own_rows]), ("test", test, tested[key])):
             ids = table[[found] if (found := id and find(id, table)) else []]
             write_table(
-                [ids.join(columns_of(output, "prediction", classes))],
-                folder / f"{key}.{part}.csv",
-                verbatim=True,
+                [ids.join(columns_of(output, "prediction", classes))], folder / f"{key}.{part}.csv", verbatim=True
             )
 
 
@@ -77,11 +75,7 @@ def blend_with(
     weights, blended = blend_weights(oofs, rows, prepared.data, prepared.scorer)
     oof = np.full_like(result.oof, np.nan)
     oof[rows] = blended
-    return (
-        result.output(np.tensordot(weights, outputs, 1)),
-        weights,
-        prepared.scorer.score(prepared.data, oof),
-    )
+    return (result.output(np.tensordot(weights, outputs, 1)), weights, prepared.scorer.score(prepared.data, oof))
 
 
 def _read(path: str | PathLike[str], table: pd.DataFrame, id: str | None, model: Any) -> np.ndarray:
@@ -97,9 +91,7 @@ def _read(path: str | PathLike[str], table: pd.DataFrame, id: str | None, model:
     if is_classifier(model) and width == 2 and len(columns) == 1 and columns[0] is not None:
         columns = [1 - columns[0], columns[0]]
     if len(frame) != len(table) or len(columns) != width or any(column is None for column in columns):
-        raise AutoForestError(
-            f"{path} needs {len(table)} rows and {width} column(s) of numbers beside the ID."
-        )
+        raise AutoForestError(f"{path} needs {len(table)} rows and {width} column(s) of numbers beside the ID.")
     values = np.column_stack(columns)
     if is_classifier(model) and ((values < 0) | (values > 1)).any():
         raise AutoForestError(f"{path} must hold probabilities, from 0 to 1.")

@@ -25,15 +25,11 @@ class Answer:
     usual_metric: str
 
     @classmethod
-    def wanted(
-        cls, y: pd.Series, sample: pd.DataFrame | None, classifies: bool, metric: Metric | None
-    ) -> "Answer":
+    def wanted(cls, y: pd.Series, sample: pd.DataFrame | None, classifies: bool, metric: Metric | None) -> "Answer":
         columns = [str(y.name)] if sample is None else list(sample.columns)
         if not classifies:
             if len(columns) > 1:
-                raise AutoForestError(
-                    f"The sample has the columns {listing(columns)} for the one target {y.name!r}."
-                )
+                raise AutoForestError(f"The sample has the columns {listing(columns)} for the one target {y.name!r}.")
             return cls("values", columns, "rmse")
         classes = sorted(labels(y).dropna().unique())
         keys = {cells.key(each) for each in classes}
@@ -93,28 +89,21 @@ def test_rows(layout: Layout, test: pd.DataFrame) -> np.ndarray:
         return np.arange(len(test))
     wanted, offered = layout.template.iloc[:, 0], test[layout.id]
     if not offered.is_unique:
-        raise AutoForestError(
-            f"IDs repeat in the test file: {listing(offered[offered.duplicated()].astype(str))}."
-        )
+        raise AutoForestError(f"IDs repeat in the test file: {listing(offered[offered.duplicated()].astype(str))}.")
     rows = pd.Index(offered.astype(str)).get_indexer(wanted.astype(str))
     if (rows < 0).any() and (as_numbers := numbers(offered)) is not None and pd.Index(as_numbers).is_unique:
         rows = pd.Index(as_numbers).get_indexer(
             pd.to_numeric(wanted, errors="coerce")
         )  # 007 in one file, 7 in the other
     if (rows < 0).any():
-        raise AutoForestError(
-            f"The test file lacks IDs that the sample has: {listing(wanted[rows < 0].astype(str))}."
-        )
+        raise AutoForestError(f"The test file lacks IDs that the sample has: {listing(wanted[rows < 0].astype(str))}.")
     return rows
 
 
 def assemble(layout: Layout, rows: np.ndarray, filled: dict[str, Any]) -> pd.DataFrame:
     """The submission in the sample's order, checked."""
     answers = pd.DataFrame(filled).iloc[rows].reset_index(drop=True)
-    if (
-        not np.isfinite(answers.select_dtypes("number").to_numpy(float)).all()
-        or answers.isna().to_numpy().any()
-    ):
+    if not np.isfinite(answers.select_dtypes("number").to_numpy(float)).all() or answers.isna().to_numpy().any():
         raise AutoForestError("Some predictions are missing or infinite, so no submission was written.")
     submission = layout.template.reset_index(drop=True).join(answers)
     if layout.header and sorted(submission.columns) != sorted(layout.header):

@@ -79,9 +79,7 @@ def compete(
     if out and paths["sample"] and sample is None and paths["sample"].resolve() == out.resolve():
         paths["sample"] = paths["sample"] if "sample" in out.name.lower() else None  # Our own earlier output
     if out and any(path and path.resolve() == out.resolve() for path in paths.values()):
-        raise AutoForestError(
-            f"The submission would overwrite {out}, which is one of the competition's files."
-        )
+        raise AutoForestError(f"The submission would overwrite {out}, which is one of the competition's files.")
     say("Files: " + ", ".join(f"{role} {path.name if path else 'none'}" for role, path in paths.items()))
     tables = {role: read_table(path) for role, path in paths.items() if path}
     training, testing = tables["train"], tables["test"]
@@ -96,17 +94,13 @@ def compete(
     unusable = [
         name
         for name in training.columns
-        if name in layout.targets
-        or name == (layout.id and find(layout.id, training))
-        or not find(name, testing)
+        if name in layout.targets or name == (layout.id and find(layout.id, training)) or not find(name, testing)
     ]
     roles = replace(roles, ignore=[*ignore, *unusable])
     _warn_of_drift(training.drop(columns=unusable), testing)
 
     registry, entry, filled = Registry(settings.get("plugins")), Entry(), {}
-    known = (
-        registry.metric(metric) if isinstance(metric, str) else metric if isinstance(metric, Metric) else None
-    )
+    known = registry.metric(metric) if isinstance(metric, str) else metric if isinstance(metric, Metric) else None
     extra, no_labels = (None if path is None else read_table(path) for path in (extra_train, unlabeled))
     for at, name in enumerate(layout.targets):
         shown = _own_columns(layout, name)
@@ -117,23 +111,17 @@ def compete(
             registry,
         )
         answer = Answer.wanted(training[name], shown, classifies, known)
-        say(
-            f"Target: {name} ({'classification' if classifies else 'regression'}), submitted as {answer.kind}"
-        )
+        say(f"Target: {name} ({'classification' if classifies else 'regression'}), submitted as {answer.kind}")
         own = dict(settings, metric=metric or answer.usual_metric)
         if time_limit is not None:
             share = (time_limit - (time.monotonic() - started)) / (len(layout.targets) - at)
             own["time_limit"] = max(
-                0.01,
-                share / (1.02 + PREDICTION_SHARE * (1 + 2 * bool(export)) * len(testing) / len(training)),
+                0.01, share / (1.02 + PREDICTION_SHARE * (1 + 2 * bool(export)) * len(testing) / len(training))
             )
         if own.get("run_dir") and len(layout.targets) > 1:
             own["run_dir"] = Path(own["run_dir"]) / f"target-{at + 1}"
         model, arranged = fit_table(training, [name], classifies, roles, extra, no_labels, **own)
-        output, score = (
-            model.predict_proba(testing) if classifies else model.predict(testing),
-            model.oof_score_,
-        )
+        output, score = (model.predict_proba(testing) if classifies else model.predict(testing), model.oof_score_)
         if export:
             export_members(
                 model,
@@ -148,8 +136,7 @@ def compete(
             say(
                 "Blend: "
                 + ", ".join(
-                    f"{source} {share:.2f}"
-                    for source, share in zip(["ours", *(pair[0] for pair in blend)], weights)
+                    f"{source} {share:.2f}" for source, share in zip(["ours", *(pair[0] for pair in blend)], weights)
                 )
             )
         say(f"Out-of-fold {model.result_.metric}: {score:.5g}")
@@ -178,7 +165,5 @@ def _warn_of_drift(training: pd.DataFrame, testing: pd.DataFrame) -> None:
     schema.encode(testing)
     if drifting := drifting_columns(schema, training, testing):
         warnings.warn(
-            f"Training and test values differ markedly in {listing(drifting)}.",
-            AutoForestWarning,
-            stacklevel=3,
+            f"Training and test values differ markedly in {listing(drifting)}.", AutoForestWarning, stacklevel=3
         )

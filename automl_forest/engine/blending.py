@@ -38,9 +38,7 @@ def blend_weights(
     return weights / weights.sum(), np.maximum(blend, 0) if data.y.ndim == 1 else blend
 
 
-def _select(
-    predictions: Sequence[np.ndarray], rows: np.ndarray, data: Dataset, scorer: Scorer | None
-) -> np.ndarray:
+def _select(predictions: Sequence[np.ndarray], rows: np.ndarray, data: Dataset, scorer: Scorer | None) -> np.ndarray:
     """Weights by the smooth loss or, given a scorer, by its metric."""
     y, weights = data.y[rows], data.weights(rows)
     if scorer is None:

@@ -82,9 +82,7 @@ class Dataset:
             levels=tuple(int(top) + 1 for top in np.nanmax(values[:, categorical], axis=0, initial=0)),
             n_repeating=int(((n_distinct > 2) & (n_distinct < 0.7 * len(sample))).sum()),
             has_sparse=self.table.sparse is not None,
-            skewed=bool(
-                self.y.ndim == 2 and y.min() >= 0 and np.mean((y - y.mean()) ** 3) > 0.8 * y.std() ** 3
-            ),
+            skewed=bool(self.y.ndim == 2 and y.min() >= 0 and np.mean((y - y.mean()) ** 3) > 0.8 * y.std() ** 3),
         )
 
 

@@ -42,9 +42,7 @@ def summarise(data: Dataset, oof: np.ndarray, target: Target, decision: Decision
     }
 
 
-def held_out_importance(
-    stack: Stack, data: Dataset, owners: list[np.ndarray], deadline: float
-) -> np.ndarray | None:
+def held_out_importance(stack: Stack, data: Dataset, owners: list[np.ndarray], deadline: float) -> np.ndarray | None:
     """How much the whole ensemble's loss rises when a column is shuffled, on rows that its fold never saw.
 
     ``owners`` gives each column's features; none means that it is text. Stops early at the deadline.
@@ -58,11 +56,7 @@ def held_out_importance(
         model = _fold_model(stack, fold)
         held_out = rng.permutation(data.plan.folds[fold].held_out)
         for start in range(0, len(held_out) if model else 0, batch):
-            if (
-                model is None
-                or time.monotonic() > deadline
-                or sum(each.shape[1] for each in losses) >= IMPORTANCE_ROWS
-            ):
+            if model is None or time.monotonic() > deadline or sum(each.shape[1] for each in losses) >= IMPORTANCE_ROWS:
                 break
             rows = held_out[start : start + batch]
             table = _shuffled(data.table.take(rows), data.table.take(rng.choice(held_out, len(rows))), owners)

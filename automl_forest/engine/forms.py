@@ -28,10 +28,7 @@ class DenseEncoder(Storable):
         ranked = np.sort(sample[:, numeric].astype(np.float64), axis=0)  # Gaps sort last.
         n_known = (~np.isnan(ranked)).sum(axis=0)
         low, median, high = np.nan_to_num(
-            [
-                ranked[np.round((n_known - 1) * at).astype(int), np.arange(len(numeric))]
-                for at in (0.005, 0.5, 0.995)
-            ]
+            [ranked[np.round((n_known - 1) * at).astype(int), np.arange(len(numeric))] for at in (0.005, 0.5, 0.995)]
         )
         filled = np.where(np.isnan(ranked), median, ranked)
         trimmed = np.where(low < high, np.clip(filled, low, high), filled)
@@ -53,9 +50,5 @@ class DenseEncoder(Storable):
         with np.errstate(over="ignore"):
             scaled = np.clip((values[:, self.numeric] - self.centre) / self.scale, -FURTHEST, FURTHEST)
         scaled[np.isnan(scaled)] = 0
-        parts = [
-            scaled,
-            np.isnan(values[:, self.gappy]),
-            values[:, self.one_hot_columns] == self.one_hot_codes,
-        ]
+        parts = [scaled, np.isnan(values[:, self.gappy]), values[:, self.one_hot_columns] == self.one_hot_codes]
         return np.ascontiguousarray(np.concatenate(parts, axis=1, dtype=np.float32))

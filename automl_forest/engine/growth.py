@@ -31,9 +31,7 @@ class Grower:
                 break
             audit = audit or Audit(self.trainer, self.scorer)
             if not audit.confirms(taller):
-                self.log.say(
-                    "note", f"Layer {len(taller.levels)} gained only on rows that the layer below had seen."
-                )
+                self.log.say("note", f"Layer {len(taller.levels)} gained only on rows that the layer below had seen.")
                 break
             stack = taller
             self.log.best(stack)
@@ -44,9 +42,7 @@ class Grower:
         if stack:
             footing = Footing.on(stack.candidates, data, stack.oof if self.screening else None)
         depth = len(stack.levels) if stack else 0
-        candidates = self.trainer.run(
-            [Job(member, depth, footing.below if footing else None) for member in members]
-        )
+        candidates = self.trainer.run([Job(member, depth, footing.below if footing else None) for member in members])
         for candidate in candidates:
             self.log.finished(candidate)
         taller = Stack.blend(candidates, data, self.scorer, stack, footing)

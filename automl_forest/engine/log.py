@@ -40,13 +40,7 @@ class Log:
         return self.record(candidate.member, candidate.depth, "ok", candidate.seconds, score)
 
     def record(
-        self,
-        member: Member,
-        depth: int,
-        status: str,
-        seconds: float,
-        score: float | None = None,
-        cause: str = "",
+        self, member: Member, depth: int, status: str, seconds: float, score: float | None = None, cause: str = ""
     ) -> dict[str, Any]:
         row = {"key": member.key_at(depth), "layer": depth + 1, **asdict(member)}
         row |= {"status": status, "score": score, "seconds": seconds, "cause": cause}

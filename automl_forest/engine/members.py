@@ -56,9 +56,7 @@ class FittedLearner(Storable):
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         X = self.input(values)
-        return self.finish(
-            self.estimator.predict(X) if self.classes is None else probabilities(self.estimator, X)
-        )
+        return self.finish(self.estimator.predict(X) if self.classes is None else probabilities(self.estimator, X))
 
     def input(self, values: np.ndarray) -> np.ndarray:
         return self.encoder.transform(values) if self.encoder else values
@@ -152,16 +150,12 @@ def fit_member(unit: Unit, data: Dataset, below: Below | None, *stage_features: 
             bagged = np.isin(held_out, train, assume_unique=True)
             prediction[bagged], pending[bagged] = fitted.finish(vars(estimator).pop(attribute)), False
             pending |= np.isnan(prediction).any(axis=1)
-            held_out, prediction, pending = (
-                each[~(pending & bagged)] for each in (held_out, prediction, pending)
-            )
+            held_out, prediction, pending = (each[~(pending & bagged)] for each in (held_out, prediction, pending))
     if pending.any():
         prediction[pending] = fitted.predict(values(held_out[pending]))
     if not np.isfinite(prediction).all():
         raise AutoForestError(f"{unit.member} predicted NaN or infinity.")
-    return UnitOutput(
-        fitted, held_out, prediction, time.perf_counter() - started, monitor.best_step if monitor else 0
-    )
+    return UnitOutput(fitted, held_out, prediction, time.perf_counter() - started, monitor.best_step if monitor else 0)
 
 
 def _never_varies(rows: np.ndarray) -> bool:
@@ -193,15 +187,11 @@ def _estimator(unit: Unit, data: Dataset) -> Any:
     estimator = make(builder, unit.member.params, unit.seed, unit.n_jobs)
     if unit.fold is None and unit.learner.out_of_bag:
         wanted = {"oob_score": unit.steps is None, "bootstrap": True}
-        estimator.set_params(
-            **{name: value for name, value in wanted.items() if name in estimator.get_params()}
-        )
+        estimator.set_params(**{name: value for name, value in wanted.items() if name in estimator.get_params()})
     return estimator
 
 
-def _monitor(
-    unit: Unit, data: Dataset, fitted: FittedLearner, rows: np.ndarray, values: np.ndarray
-) -> Monitor:
+def _monitor(unit: Unit, data: Dataset, fitted: FittedLearner, rows: np.ndarray, values: np.ndarray) -> Monitor:
     y, weights = data.y[rows], data.weights(rows)
     if fitted.classes is not None:
         own_y = np.minimum(np.searchsorted(fitted.classes, y), len(fitted.classes) - 1)

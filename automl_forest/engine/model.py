@@ -73,9 +73,7 @@ class Layer(Storable):
     def importances(self) -> np.ndarray | None:
         """The mean ``feature_importances_`` of the models that see the table's own columns and have them."""
         learners = [fold.learner for member in self.members for fold in member.folds if fold.keeps_input]
-        found = [
-            getattr(each.estimator, "feature_importances_", None) for each in learners if not each.encoder
-        ]
+        found = [getattr(each.estimator, "feature_importances_", None) for each in learners if not each.encoder]
         known = [each for each in found if each is not None]
         if not known:
             return None
@@ -108,9 +106,7 @@ class Model(Storable):
             bridge = layer.bridge
             needed = {*np.flatnonzero(layer.weights), *(bridge.feeders if bridge else ())}
             needed = set(range(len(layer.members))) if wants_vectors else needed
-            outputs = _outputs(
-                {at: layer.members[at] for at in needed}, table, features, vectors, depth, n_jobs
-            )
+            outputs = _outputs({at: layer.members[at] for at in needed}, table, features, vectors, depth, n_jobs)
             blend = sum(weight * outputs[at] for at, weight in enumerate(layer.weights) if weight)
             if depth:
                 blend = blend + max(0.0, 1 - layer.weights.sum()) * result[rows]

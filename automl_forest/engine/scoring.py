@@ -63,10 +63,7 @@ class Scorer:
                     1 - (1 - even) * np.linspace(0.4, 2, 17).clip(max=1 / max(1 - even, 1e-9)),
                 ]
             )
-            rules = [
-                Decision(np.array([cut, 1 - cut]))
-                for cut in np.quantile(probabilities[:, 1], shares.clip(0, 1))
-            ]
+            rules = [Decision(np.array([cut, 1 - cut])) for cut in np.quantile(probabilities[:, 1], shares.clip(0, 1))]
         else:
             counts = np.bincount(y, minlength=n_classes) + 1.0
             rules = [Decision(counts**-each) for each in np.linspace(0.1, 1, 10)]

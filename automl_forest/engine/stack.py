@@ -45,15 +45,11 @@ class Footing:
     below: Below
 
     @classmethod
-    def on(
-        cls, feeders: Sequence[Candidate], data: Dataset, screen_by: np.ndarray | None = None
-    ) -> "Footing":
+    def on(cls, feeders: Sequence[Candidate], data: Dataset, screen_by: np.ndarray | None = None) -> "Footing":
         """With ``screen_by``, rows on which that blend is confident are left behind."""
         outputs = [feeder.oof for feeder in feeders]
         active = ~np.isnan(sum(output[:, 0] for output in outputs))
-        centre = (
-            data.y.mean(axis=0) if data.y.ndim == 2 else np.zeros(data.n_outputs - (data.task == "binary"))
-        )
+        centre = data.y.mean(axis=0) if data.y.ndim == 2 else np.zeros(data.n_outputs - (data.task == "binary"))
         projection = None
         if len(feeders) * len(centre) > WIDEST_VECTORS:
             mean = np.mean([output[active] for output in outputs], axis=0)
@@ -112,9 +108,7 @@ class Stack:
 
     def vectors(self) -> np.ndarray:
         """The top layer's out-of-fold vectors side by side, with the blend for rows that did not reach it."""
-        return np.concatenate(
-            [np.where(np.isnan(each.oof), self.oof, each.oof) for each in self.candidates], axis=1
-        )
+        return np.concatenate([np.where(np.isnan(each.oof), self.oof, each.oof) for each in self.candidates], axis=1)
 
     def pruned(self, feeders: Sequence[Candidate] = ()) -> "Stack":
         """Without the candidates that neither have weight nor feed the layer above."""

@@ -48,9 +48,7 @@ def is_supervised(stage: Stage, params: Params) -> bool:
     return stage.supervised(params) if callable(stage.supervised) else stage.supervised
 
 
-def fit_stage(
-    data: Dataset, stage: Stage, params: Params, fold: int | None, seed: int, n_jobs: int
-) -> StageOutput:
+def fit_stage(data: Dataset, stage: Stage, params: Params, fold: int | None, seed: int, n_jobs: int) -> StageOutput:
     """Fit on the training rows of a fold or, with None, on all rows."""
     everything = np.arange(len(data))
     rows = data.trainable(everything if fold is None else data.plan.folds[fold].train)

@@ -144,9 +144,7 @@ class Trainer:
                     running.owner.error = error
                 else:
                     running.finish(future.result())
-            elif (
-                time.monotonic() > max(running.started, self.executor.ready_since(future)) + running.patience
-            ):
+            elif time.monotonic() > max(running.started, self.executor.ready_since(future)) + running.patience:
                 running.owner.error = TimeoutError("it ran far past its share of the time")
                 self._cancel(running.owner)
         self.has_room()
@@ -164,10 +162,7 @@ class Trainer:
         """The result of a job that ended well."""
         data = self.data
         outputs = [job.outputs[at] for at in range(len(job.folds))]
-        total, count = (
-            np.zeros((len(data), data.n_outputs), outputs[-1].prediction.dtype),
-            np.zeros(len(data)),
-        )
+        total, count = (np.zeros((len(data), data.n_outputs), outputs[-1].prediction.dtype), np.zeros(len(data)))
         for output in outputs:
             total[output.rows] += output.prediction
             count[output.rows] += 1
@@ -180,9 +175,7 @@ class Trainer:
         if data.y.ndim == 1:
             calibration = Calibration.fit(oof[rows], data.y[rows], data.weights(rows))
             oof = calibration(oof.astype(np.float32))
-        models = [
-            each.learner and FittedFold(job.stages[at], each.learner) for at, each in enumerate(outputs)
-        ]
+        models = [each.learner and FittedFold(job.stages[at], each.learner) for at, each in enumerate(outputs)]
         fitted = FittedMember([model for model in models[-job.n_refits :] if model], calibration)
         by_fold = [model for model, fold in zip(models, job.folds) if fold is not None]
         return Candidate(job.member, job.depth, fitted, oof, job.seconds_spent, by_fold)
@@ -222,9 +215,7 @@ class Trainer:
             seed=self._seed(job.member.key_at(job.depth), at),
             n_jobs=self.executor.threads if len(job.folds) == 1 else 1,
             seconds=job.seconds,
-            steps=int(np.mean([job.outputs[each].steps for each in range(n_scored)]))
-            if at >= n_scored
-            else None,
+            steps=int(np.mean([job.outputs[each].steps for each in range(n_scored)])) if at >= n_scored else None,
         )
         if job.below is not None and job.below is not self._shared_below[0]:
             self._shared_below = job.below, self.executor.share(job.below)
@@ -249,9 +240,7 @@ class Trainer:
                 run.fitted, run.features = output.stage, self.executor.share(output.features)
 
             n_jobs = self.executor.threads if fold is None else 1
-            future = self.executor.submit(
-                fit_stage, self._shared_data, stage, params, fold, self._seed(key), n_jobs
-            )
+            future = self.executor.submit(fit_stage, self._shared_data, stage, params, fold, self._seed(key), n_jobs)
             self._running[future] = _Running(run, finish, job.patience)
         return runs.get(fold)
 

@@ -36,9 +36,7 @@ class AutoForest(Estimator):
         stages = None if self.stages is None else enlist(self.stages, registry, "stage")
         with ExitStack() as opened:
             # Workers start first, and do their imports while this process does its own and reads the data.
-            executor = opened.enter_context(
-                open_executor(self.executor or "processes", self.n_jobs, self.memory_limit)
-            )
+            executor = opened.enter_context(open_executor(self.executor or "processes", self.n_jobs, self.memory_limit))
             from automl_forest.search.latency import Latency
             from automl_forest.search.loop import Search
             from automl_forest.search.menu import Menu
@@ -61,19 +59,13 @@ class AutoForest(Estimator):
                 folder.claim(plan, prepared)
             trainer = Trainer(data, registry, executor, self.refits, bags=False)
             menu = Menu(trainer, budget, learners, stages)
-            latency = (
-                None if self.max_predict_ms is None else Latency(self.max_predict_ms, schema, arguments[0])
-            )
+            latency = None if self.max_predict_ms is None else Latency(self.max_predict_ms, schema, arguments[0])
             search = Search(trainer, prepared.scorer, log, budget, menu, self.max_layers, latency, folder)
             stack = search.run()
             self.study_ = search.trials.study
-            used = [
-                (column.name, span) for column, span in zip(schema.columns, schema.spans) if column.is_used
-            ]
+            used = [(column.name, span) for column, span in zip(schema.columns, schema.spans) if column.is_used]
             rises = held_out_importance(stack, data, [span for _, span in used], budget.wrap_up_deadline)
-            importance = (
-                None if rises is None else {name: float(rise) for (name, _), rise in zip(used, rises)}
-            )
+            importance = None if rises is None else {name: float(rise) for (name, _), rise in zip(used, rises)}
             self._keep(stack, prepared, log, importance)
 
 

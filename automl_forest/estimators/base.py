@@ -21,18 +21,7 @@ from automl_forest.preparation import Prepared, prepare
 from automl_forest.registry import Registry
 from automl_forest.result import Result
 
-LEADERBOARD_COLUMNS = [
-    "key",
-    "layer",
-    "learner",
-    "stages",
-    "status",
-    "score",
-    "weight",
-    "seconds",
-    "cause",
-    "params",
-]
+LEADERBOARD_COLUMNS = ["key", "layer", "learner", "stages", "status", "score", "weight", "seconds", "cause", "params"]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -49,9 +38,7 @@ class Estimator(BaseEstimator):
     random_state: Any = None
     verbose: int = 0
 
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, X_unlabeled: Any = None
-    ) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, X_unlabeled: Any = None) -> Self:
         """Fit on a table as it is: numbers, text, categories, dates and gaps need no preparation.
 
         Rows with the same value in ``groups`` are never split between training and validation.
@@ -140,33 +127,21 @@ class Estimator(BaseEstimator):
     ) -> Iterator[tuple[Prepared, Log]]:
         """Prepare the data, and tell the observers when the work starts and ends."""
         prepared = prepare(
-            *arguments,
-            classifies=is_classifier(self),
-            metric=self.metric,
-            cv=self.cv,
-            registry=registry,
-            **plan,
+            *arguments, classifies=is_classifier(self), metric=self.metric, cv=self.cv, registry=registry, **plan
         )
         data = prepared.data
         log = Log(registry, data, prepared.scorer, started)
         try:
-            log.say(
-                "start", f"{data.task} task on {len(data):,} rows, scored by {prepared.scorer.metric.name}"
-            )
+            log.say("start", f"{data.task} task on {len(data):,} rows, scored by {prepared.scorer.metric.name}")
             for note in prepared.notes():
                 log.note(note)
             if leaks := prepared.leaks():
-                log.note(
-                    f"The target can be read from {listing(leaks)}; if that is a leak, leave it out.",
-                    warn=True,
-                )
+                log.note(f"The target can be read from {listing(leaks)}; if that is a leak, leave it out.", warn=True)
             yield prepared, log
         finally:
             log.say("end", "done")
 
-    def _keep(
-        self, stack: Stack, prepared: Prepared, log: Log, importance: dict[str, float] | None = None
-    ) -> None:
+    def _keep(self, stack: Stack, prepared: Prepared, log: Log, importance: dict[str, float] | None = None) -> None:
         self.result_ = Result.of(stack, prepared, log, importance)
         self.member_oof_ = {each.key: self.result_.output(each.oof) for each in stack.levels[0].candidates}
 
@@ -197,10 +172,7 @@ class Estimator(BaseEstimator):
         # Plugin modules and Dask clients cannot be copied, and need not be.
         params = self.get_params(deep=False).items()
         return type(self)(
-            **{
-                name: value if name in ("plugins", "executor") else clone(value, safe=False)
-                for name, value in params
-            }
+            **{name: value if name in ("plugins", "executor") else clone(value, safe=False) for name, value in params}
         )
 
     def __sklearn_tags__(self) -> Tags:

@@ -60,9 +60,10 @@ class Cascade(TransformerMixin, Estimator, auto_wrap_output_keys=None):
             raise AutoForestError("A cascade needs at least one learner.")
         with (
             open_executor(self.executor or "threads", self.n_jobs, self.memory_limit) as executor,
-            self._logged(
-                arguments, registry, started, seed=self._seed(), choose_folds=lambda *_: (FOLDS, FOLDS)
-            ) as (prepared, log),
+            self._logged(arguments, registry, started, seed=self._seed(), choose_folds=lambda *_: (FOLDS, FOLDS)) as (
+                prepared,
+                log,
+            ),
         ):
             data = prepared.data
             automatic = registry.automatic_stages(data.problem)
@@ -75,9 +76,7 @@ class Cascade(TransformerMixin, Estimator, auto_wrap_output_keys=None):
             max_layers = self.max_layers or (20 if self.recipe is None else len(layers))
             screens = self.screening and data.y.ndim == 1
             grower = Grower(Trainer(data, registry, executor, self.refits), prepared.scorer, log, screens)
-            stack = grower.grow(
-                [_told_apart(layer) for layer in layers[:max_layers]], max_layers, members(last)
-            )
+            stack = grower.grow([_told_apart(layer) for layer in layers[:max_layers]], max_layers, members(last))
             self._keep(stack, prepared, log)
             self.oof_vectors_ = stack.vectors()
 

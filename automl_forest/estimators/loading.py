@@ -10,8 +10,7 @@ from automl_forest.registry import Registry
 from automl_forest.saving.model_file import load_model
 
 ESTIMATORS = {
-    each.__name__: each
-    for each in (AutoForestClassifier, AutoForestRegressor, CascadeClassifier, CascadeRegressor)
+    each.__name__: each for each in (AutoForestClassifier, AutoForestRegressor, CascadeClassifier, CascadeRegressor)
 }
 
 

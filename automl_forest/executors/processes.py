@@ -85,9 +85,7 @@ class Processes(Executor):
         for each in list(self._workers):
             if each.call and not each.call.done() and each.memory() > self._memory_share:
                 with suppress(Exception):  # It may have ended this very moment.
-                    each.call.set_exception(
-                        MemoryError(f"it outgrew its {self._memory_share / 2**20:,.0f} MB")
-                    )
+                    each.call.set_exception(MemoryError(f"it outgrew its {self._memory_share / 2**20:,.0f} MB"))
                 self._retire(each)
 
     def close(self) -> None:

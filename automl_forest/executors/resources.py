@@ -21,6 +21,4 @@ def spare_memory(limit_gb: float | None) -> float:
     if limit_gb is not None:
         return limit_gb * 2**30 - used
     quotas = [path.read_text().strip() for path in _CGROUP_LIMITS if path.exists()]
-    return 0.9 * min(
-        [psutil.virtual_memory().available, *(int(each) - used for each in quotas if each.isdigit())]
-    )
+    return 0.9 * min([psutil.virtual_memory().available, *(int(each) - used for each in quotas if each.isdigit())])

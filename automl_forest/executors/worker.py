@@ -36,9 +36,7 @@ def warm_up() -> int:
 
 
 def run(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(
-        *(joblib.load(each.path, "r") if isinstance(each, Shared) else each for each in arguments)
-    )
+    return function(*(joblib.load(each.path, "r") if isinstance(each, Shared) else each for each in arguments))
 
 
 def _follow_parent(parent: psutil.Process | None, folder: Path) -> None:

@@ -12,9 +12,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from automl_forest.errors import AutoForestError
 
-GAP_MARKERS = frozenset(
-    ["", "-", "--", ".", "?", "#n/a", "<na>", "missing", "n/a", "na", "nan", "nat", "none", "null"]
-)
+GAP_MARKERS = frozenset(["", "-", "--", ".", "?", "#n/a", "<na>", "missing", "n/a", "na", "nan", "nat", "none", "null"])
 """Gaps among numbers and dates. Among categories they are ordinary values."""
 _TRUTH = {"true": "1", "false": "0"}
 ISO = "iso"

@@ -137,11 +137,7 @@ class Text(Column):
     def n_grams(self, column: pd.Series) -> csr_matrix:
         codes, keys = cells.distinct(column)
         vectorizer = HashingVectorizer(
-            token_pattern=r"\w+|[!?$%]",
-            ngram_range=(1, 2),
-            n_features=N_GRAM_WIDTH,
-            alternate_sign=False,
-            norm=None,
+            token_pattern=r"\w+|[!?$%]", ngram_range=(1, 2), n_features=N_GRAM_WIDTH, alternate_sign=False, norm=None
         )
         return vectorizer.transform(keys).astype(np.float32)[codes]
 
@@ -231,9 +227,7 @@ def _number(number: Number, values: np.ndarray, may_be_id: bool) -> Column:
 def _is_id(name: str, values: np.ndarray) -> bool:
     """Distinct whole numbers that are named like an identifier or just count the rows."""
     counts_rows = values.min() in (0, 1) and np.ptp(values) == len(values) - 1
-    return (
-        bool(counts_rows or _ID_NAME.search(name)) and not (values % 1).any() and pd.Index(values).is_unique
-    )
+    return bool(counts_rows or _ID_NAME.search(name)) and not (values % 1).any() and pd.Index(values).is_unique
 
 
 def _date(date: Date, column: pd.Series) -> Column:

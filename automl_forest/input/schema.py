@@ -11,16 +11,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from automl_forest.errors import AutoForestError, listing
-from automl_forest.input.columns import (
-    LARGEST,
-    N_GRAM_WIDTH,
-    Category,
-    Column,
-    Number,
-    Text,
-    bounded,
-    recognise,
-)
+from automl_forest.input.columns import LARGEST, N_GRAM_WIDTH, Category, Column, Number, Text, bounded, recognise
 from automl_forest.input.table import Table
 from automl_forest.storable import Storable
 
@@ -62,9 +53,7 @@ class Schema(Storable):
         if not n_rows or not n_inputs:
             raise AutoForestError(f"The table has {n_rows} rows and {n_inputs} feature columns.")
         if n_rows > MAX_ROWS or (n_inputs > MAX_COLUMNS and not sparse.issparse(X)):
-            raise AutoForestError(
-                f"A table may have {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns, not {X.shape}."
-            )
+            raise AutoForestError(f"A table may have {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns, not {X.shape}.")
         if isinstance(X, sparse.csr_matrix):
             n_dense = min(DENSE_COLUMNS, max(1, DENSE_CELLS // n_rows))
             fullest = sorted(np.argsort(-X.getnnz(axis=0), kind="stable")[:n_dense].tolist())
@@ -159,9 +148,7 @@ class Schema(Storable):
             known = Counter(_loose(column.name) for column in self.columns)
             names = [name if name in found or known[_loose(name)] > 1 else _loose(name) for name in names]
         if missing := [column.name for name, (_, column) in zip(names, self._used) if name not in found]:
-            raise AutoForestError(
-                f"The table lacks columns that the model was fitted on: {listing(missing)}."
-            )
+            raise AutoForestError(f"The table lacks columns that the model was fitted on: {listing(missing)}.")
         return [found[name] for name in names]
 
 

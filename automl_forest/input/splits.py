@@ -66,9 +66,7 @@ class SplitPlan:
         return replace(self, strata=self.strata[rows], groups=groups, folds=tuple(self.split(n_folds, rows)))
 
 
-def plan_splits(
-    cv: Any, n_folds: int, X: Any, y: np.ndarray, groups: np.ndarray | None, seed: int
-) -> SplitPlan:
+def plan_splits(cv: Any, n_folds: int, X: Any, y: np.ndarray, groups: np.ndarray | None, seed: int) -> SplitPlan:
     """Follow ``cv``: None or a number of folds, ``"time"``, a scikit-learn splitter, or index pairs."""
     strata = y if y.ndim == 1 else np.argsort(np.argsort(y[:, 0], kind="stable")) * 10 // len(y)
     by_time = isinstance(cv, str) and cv == "time"

@@ -45,9 +45,7 @@ def read_classes(y: Any, n_rows: int) -> tuple[Target, np.ndarray]:
     try:
         classes, ranks = np.unique(found, return_inverse=True)
     except TypeError as error:
-        raise AutoForestError(
-            f"Unknown label type: the target mixes types, as in {listing(found)}."
-        ) from error
+        raise AutoForestError(f"Unknown label type: the target mixes types, as in {listing(found)}.") from error
     if len(classes) < 2:
         raise AutoForestError(f"The target has only one class, {listing(classes.tolist())}.")
     if len(classes) > MAX_CLASSES:
@@ -101,6 +99,4 @@ def _numbers(values: np.ndarray, name: str) -> np.ndarray:
 
 def _refuse(bad: np.ndarray, problem: str) -> None:
     if bad.any():
-        raise AutoForestError(
-            f"{problem} in rows {listing((np.flatnonzero(bad) + 1).tolist())} (counted from 1)."
-        )
+        raise AutoForestError(f"{problem} in rows {listing((np.flatnonzero(bad) + 1).tolist())} (counted from 1).")

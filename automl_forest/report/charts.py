@@ -37,10 +37,7 @@ def charts(result: Result) -> Iterator[tuple[str, str]]:
 
 
 def _picture(draw: Callable[[Axes, Result], None], result: Result) -> str:
-    with (
-        matplotlib.rc_context(STYLE),
-        warnings.catch_warnings(action="ignore"),
-    ):  # The browser has the glyphs.
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings(action="ignore"):  # The browser has the glyphs.
         figure = Figure((4.2, 3.2), layout="constrained")
         draw(figure.subplots(), result)
         figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
@@ -58,10 +55,7 @@ def _confusion(axes: Axes, result: Result) -> None:
     shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_CLASSES])
     counts, names = (
         counts[np.ix_(shown, shown)],
-        [
-            "".join(filter(str.isprintable, str(name)))[:16]
-            for name in np.asarray(result.target.classes)[shown]
-        ],
+        ["".join(filter(str.isprintable, str(name)))[:16] for name in np.asarray(result.target.classes)[shown]],
     )
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
     axes.pcolormesh(shares, cmap="Greens", vmin=0, vmax=1)

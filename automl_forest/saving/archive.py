@@ -69,9 +69,7 @@ def read_manifest(path: str | PathLike[str]) -> dict[str, Any]:
         if manifest["format"] > FORMAT:
             raise AutoForestError(f"{path} has format {manifest['format']}; it needs a newer automl-forest.")
     except (zipfile.BadZipFile, KeyError, json.JSONDecodeError) as error:
-        raise AutoForestError(
-            f"{path} is not a model file, or is truncated or damaged ({cause(error)})."
-        ) from error
+        raise AutoForestError(f"{path} is not a model file, or is truncated or damaged ({cause(error)}).") from error
     return manifest
 
 

@@ -24,9 +24,7 @@ def save_model(
 ) -> None:
     def manifest(foreign: list[str]) -> dict[str, Any]:
         packages = packages_distributions() if foreign else {}
-        extra = [
-            name for home in foreign for name in packages.get(home.replace(":", ".").partition(".")[0], [])
-        ]
+        extra = [name for home in foreign for name in packages.get(home.replace(":", ".").partition(".")[0], [])]
         return {
             "estimator": estimator,
             "params": params,
@@ -42,9 +40,7 @@ def save_model(
     archive.write(path, result, registry, manifest)
 
 
-def load_model(
-    path: str | PathLike[str], registry: Registry, trust: bool
-) -> tuple[str, dict[str, Any], Result]:
+def load_model(path: str | PathLike[str], registry: Registry, trust: bool) -> tuple[str, dict[str, Any], Result]:
     manifest = archive.read_manifest(path)
     changed = [
         f"{name} was {then} and is {_version(name)}"
@@ -53,18 +49,12 @@ def load_model(
     ]
     try:
         result = archive.read(path, registry, trust)
-        if changed and not np.allclose(
-            _answers(result), manifest["self_check"], rtol=1e-4, atol=1e-6, equal_nan=True
-        ):
-            raise AutoForestError(
-                f"{', '.join(manifest['outside_estimators'])} no longer predicts as it did."
-            )
+        if changed and not np.allclose(_answers(result), manifest["self_check"], rtol=1e-4, atol=1e-6, equal_nan=True):
+            raise AutoForestError(f"{', '.join(manifest['outside_estimators'])} no longer predicts as it did.")
     except Exception as error:
         installed = set(registry.owners.values())
         absent = [
-            f"{name!r} came from {owner}"
-            for name, owner in manifest["plugins"].items()
-            if owner not in installed
+            f"{name!r} came from {owner}" for name, owner in manifest["plugins"].items() if owner not in installed
         ]
         clues = f" ({'; '.join(changed + absent)})" if changed or absent else ""
         raise AutoForestError(f"{cause(error).rstrip('.')}{clues}.") from error
@@ -87,11 +77,7 @@ def _answers(result: Result) -> np.ndarray:
     sizes = 10.0 ** np.arange(-2, 6).repeat(2)[:, None]
     values = sizes * np.abs(np.sin(np.arange(len(sizes) * len(schema.categorical)))).reshape(len(sizes), -1)
     values[:, schema.categorical] = 0
-    empty = (
-        sparse.csr_matrix((len(values), schema.sparse_width), dtype=np.float32)
-        if schema.sparse_width
-        else None
-    )
+    empty = sparse.csr_matrix((len(values), schema.sparse_width), dtype=np.float32) if schema.sparse_width else None
     return result.model.predict(Table(values.astype(np.float32), schema.categorical, empty))
 
 

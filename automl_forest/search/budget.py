@@ -45,7 +45,7 @@ class Budget:
     def folds(self, n_rows: int, n_features: int, n_outputs: int) -> tuple[int, int]:
         """Into how many parts to cut the rows, and how many of them to hold out in turn."""
         load = n_rows * (n_features + 10) * max(1, n_outputs / 2) / self.work
-        if self.seconds is None or load > 6_000:
+        if self.seconds is None or load > 2_500:
             if load < 100_000 or self.seconds is None:
                 return 5, 5
             return (3, 3) if load < 300_000 or n_rows < 50_000 else (max(8, n_rows // 50_000), 1)

@@ -45,17 +45,13 @@ class Ensemble:
         for depth, pool in enumerate(self.pools):
             if not pool:
                 break
-            stack = Stack.blend(
-                list(pool), self.data, self.scorer, stack, self.footings[depth - 1] if depth else None
-            )
+            stack = Stack.blend(list(pool), self.data, self.scorer, stack, self.footings[depth - 1] if depth else None)
             while self.latency and (spared := self.latency.without_least_useful(stack)):
                 stack = Stack.blend(spared, self.data, self.scorer)
             feeders = self.footings[depth].feeders if depth < len(self.footings) else []
             needed = stack.pruned(feeders).candidates
             if len(pool) > POOL_SIZE:
-                idle = sorted(
-                    (each for each in pool if each not in needed), key=lambda each: self.loss(each.oof)
-                )
+                idle = sorted((each for each in pool if each not in needed), key=lambda each: self.loss(each.oof))
                 pool[:] = [*needed, *idle[: max(0, POOL_SIZE - len(needed))]]
             if depth < self.n_proven:
                 self.best = stack
@@ -63,13 +59,9 @@ class Ensemble:
 
     def loss(self, prediction: np.ndarray, rows: np.ndarray | None = None) -> float:
         rows = np.arange(len(prediction)) if rows is None else rows
-        return float(
-            np.nansum(self.data.weights(rows) * self.data.loss.per_row(self.data.y[rows], prediction))
-        )
+        return float(np.nansum(self.data.weights(rows) * self.data.loss.per_row(self.data.y[rows], prediction)))
 
-    def gain(
-        self, prediction: np.ndarray, rows: np.ndarray, is_calibrated: bool = True
-    ) -> tuple[float, float]:
+    def gain(self, prediction: np.ndarray, rows: np.ndarray, is_calibrated: bool = True) -> tuple[float, float]:
         """By how many percent the best loss falls with this mixed in, and with this alone."""
         if self.best is None:
             return 0.0, 0.0
@@ -78,10 +70,7 @@ class Ensemble:
             prediction = Calibration.fit(prediction, y, weights)(prediction)
         now, new = (self.data.loss.essence(y, each) for each in (self.best.oof[rows], prediction))
         losses = np.array(
-            [
-                np.nansum(weights * self.data.loss.of_essence(y, now + mix * (new - now)))
-                for mix in (0, *MIXES)
-            ]
+            [np.nansum(weights * self.data.loss.of_essence(y, now + mix * (new - now))) for mix in (0, *MIXES)]
         )
         gains = 100 * (1 - losses[1:] / max(losses[0], 1e-30))
         return float(gains.max()), float(gains[-1])

@@ -48,9 +48,7 @@ class Search:
     ) -> None:
         self.trainer, self.log, self.budget, self.menu, self.folder = trainer, log, budget, menu, folder
         self.ensemble = Ensemble(trainer.data, scorer, latency)
-        can_stack = (
-            len(trainer.data) >= FEWEST_STACKED_ROWS and len(trainer.data.plan.folds) > 2 and not latency
-        )
+        can_stack = len(trainer.data) >= FEWEST_STACKED_ROWS and len(trainer.data.plan.folds) > 2 and not latency
         self.max_layers = max_layers if can_stack else 1
         earlier = folder.earlier_trials if folder else []
         self.trials = Trials(menu, trainer.data.plan.seed, earlier)
@@ -78,8 +76,7 @@ class Search:
             if not self.ensemble.pools[0]:
                 raise
             self.log.note(
-                f"The search stopped early ({cause(error).rstrip(': ')}); this is the best model so far.",
-                warn=True,
+                f"The search stopped early ({cause(error).rstrip(': ')}); this is the best model so far.", warn=True
             )
             self.folder = None
         try:
@@ -117,10 +114,7 @@ class Search:
         starts_batch = not self._open
         while self._n_started < (self.budget.n_trials or np.inf):
             has_room = self.trainer.has_room() and len(self._open) < 3 * self.budget.slots
-            if (
-                not (has_room if self._timed else starts_batch and len(self._open) < BATCH)
-                or not self._start_one()
-            ):
+            if not (has_room if self._timed else starts_batch and len(self._open) < BATCH) or not self._start_one():
                 break
         return bool(self._open)
 
@@ -129,12 +123,10 @@ class Search:
             if self._try(*self._queue.popleft(), None):
                 return True
         if not self._n_started and not self.ensemble.best:
-            return self._try(
-                self.menu.last_resort(min(self.menu.portfolio(), key=self.menu.cost)), 0, None, force=True
-            )
+            return self._try(self.menu.last_resort(min(self.menu.portfolio(), key=self.menu.cost)), 0, None, force=True)
         for _ in range(MOST_DRAWS):
             trial = self.trials.ask()
-            learner, depth = trial.params["learner"], trial.suggest_int("layer", 1, len(self.ensemble.pools)) - 1
+            learner, depth = (trial.params["learner"], trial.suggest_int("layer", 1, len(self.ensemble.pools)) - 1)
             if self._failures[learner] < MOST_FAILURES:
                 try:
                     member = self.trials.member(trial)
@@ -156,25 +148,18 @@ class Search:
         if depth >= len(self.ensemble.pools) or self._failures[member.learner] >= MOST_FAILURES:
             return False
         member = replace(
-            member,
-            stages={
-                name: each for name, each in member.stages.items() if self._failures[name] < MOST_FAILURES
-            },
+            member, stages={name: each for name, each in member.stages.items() if self._failures[name] < MOST_FAILURES}
         )
         affordable = self._spare_seconds(self.menu.n_units)
         seconds = min(self.menu.unit_seconds, affordable)
         fitting = (
             member
             if force
-            else self.menu.shrunk(
-                member, min(2 * self.menu.unit_seconds, affordable) if self._timed else np.inf
-            )
+            else self.menu.shrunk(member, min(2 * self.menu.unit_seconds, affordable) if self._timed else np.inf)
         )
         if fitting is None or {member.key_at(depth), fitting.key_at(depth)} & self._tried:
             return False
-        job = Job(
-            fitting, depth, self.ensemble.footings[depth - 1].below if depth else None, on_probation=True
-        )
+        job = Job(fitting, depth, self.ensemble.footings[depth - 1].below if depth else None, on_probation=True)
         if self.budget.seconds is not None:
             job.seconds = max(seconds, min(1.5 * self.menu.cost(fitting), 1.5 * seconds, affordable), 0.05)
             job.patience = 2 + max(0.35 * self.budget.seconds, 2 * job.seconds)
@@ -276,9 +261,7 @@ class Search:
         audit_work = 0.8 * sum(candidate.seconds for _, candidate in heaviest[:2])
         work_left = self.budget.seconds_left() * self.budget.slots
         if len(ensemble.pools) == ensemble.n_proven:
-            is_mature = (
-                not self._queue and len(ensemble.pools[-1]) >= 3 and self.budget.used(self._n_started) > 0.4
-            )
+            is_mature = not self._queue and len(ensemble.pools[-1]) >= 3 and self.budget.used(self._n_started) > 0.4
             if is_mature and best.weights.any() and work_left > 4 * audit_work:
                 ensemble.open_layer([candidate for weight, candidate in heaviest[:8] if weight])
                 self._queue += [
@@ -293,9 +276,7 @@ class Search:
             self._finish_open_jobs()
             self._audit = self._audit or Audit(self.trainer, ensemble.scorer)
             try:
-                confirmed = self._audit.confirms(
-                    ensemble.tallest, self.menu.problem.seconds, self.budget.deadline
-                )
+                confirmed = self._audit.confirms(ensemble.tallest, self.menu.problem.seconds, self.budget.deadline)
             except AutoForestError:
                 confirmed = False
             if confirmed:

@@ -10,38 +10,32 @@ from automl_forest.engine.trainer import Job, Trainer
 from automl_forest.errors import AutoForestError
 from automl_forest.recipe import Member
 from automl_forest.search.budget import MEMBER_SHARE, Budget
-from automl_forest.specs import Component, Params
+from automl_forest.specs import Component, Params, Problem
 
 BYTES_PER_CELL = 40
 WORKER_BYTES = 300 * 2**20
+STAGE_WIDTH = 16
+"""About how many features a stage adds."""
 FEWEST_SAMPLED_ROWS = 2_000
 
 
 class Menu:
-    def __init__(
-        self, trainer: Trainer, budget: Budget, learners: list[str] | None, stages: list[str] | None
-    ) -> None:
+    def __init__(self, trainer: Trainer, budget: Budget, learners: list[str] | None, stages: list[str] | None) -> None:
         self._trainer, self._budget, self.registry = trainer, budget, trainer.registry
         registry, data = trainer.registry, trainer.data
         self.n_units = len(data.plan.folds) + trainer.refits
         self.unit_seconds = budget.work * MEMBER_SHARE / self.n_units
-        self.problem = problem = replace(
-            data.problem, seconds=None if budget.seconds is None else self.unit_seconds
-        )
+        self.problem = problem = replace(data.problem, seconds=None if budget.seconds is None else self.unit_seconds)
         # What the user names is tried even where its plugin would advise against it.
         offered = learners or [
             name for name in registry.names("learner") if not registry.learner(name).unsuitable(problem)
         ]
-        self.learners = [
-            name for name in dict.fromkeys(offered) if registry.learner(name).builder(problem.task)
-        ]
+        self.learners = [name for name in dict.fromkeys(offered) if registry.learner(name).builder(problem.task)]
         if not self.learners or learners == []:
             raise AutoForestError(f"None of the learners can do a {problem.task} task.")
         self._automatic = registry.automatic_stages(problem)
         suitable = [name for name in registry.names("stage") if not registry.stage(name).unsuitable(problem)]
-        self.stages = [
-            name for name in (suitable if stages is None else stages) if name not in self._automatic
-        ]
+        self.stages = [name for name in (suitable if stages is None else stages) if name not in self._automatic]
         self._ratios: dict[str, list[float]] = defaultdict(list)
 
     def member(self, learner: str, params: Params, stages: dict[str, Params]) -> Member:
@@ -56,9 +50,7 @@ class Menu:
         ranked = {}
         for name in self.learners:
             for start in self.registry.learner(name).portfolio(self.problem):
-                member = self.member(
-                    name, start.params, {stage: {} for stage in start.stages if stage in self.stages}
-                )
+                member = self.member(name, start.params, {stage: {} for stage in start.stages if stage in self.stages})
                 rank = start.promise / (1 + self.cost(member) / self.unit_seconds)
                 ranked.setdefault(member.key_at(0), (rank, member))
         members = [member for _, member in sorted(ranked.values(), key=lambda pair: -pair[0])]
@@ -97,7 +89,10 @@ class Menu:
         return replace(self.member(member.learner, member.params, {}), max_rows=FEWEST_SAMPLED_ROWS)
 
     def _claimed_cost(self, member: Member) -> float:
-        return self._claim(self.registry.learner(member.learner), member.params, member.max_rows)
+        n_added = STAGE_WIDTH * sum(self.registry.stage(name).form != "target" for name in member.stages)
+        n_rows = min(self.problem.n_rows, member.max_rows or self.problem.n_rows)
+        problem = replace(self.problem, n_rows=n_rows, n_features=self.problem.n_features + n_added)
+        return _claim(self.registry.learner(member.learner), problem, member.params)
 
     def _stage_cost(self, member: Member) -> float:
         total = 0.0
@@ -105,11 +100,11 @@ class Menu:
             stage = self.registry.stage(name)
             timed = self._budget.seconds is not None
             if stage.form != "target" and not (timed and self._trainer.has_stage(name, params)):
-                total += self._claim(stage, params) / (1 if is_supervised(stage, params) else self.n_units)
+                total += _claim(stage, self.problem, params) / (1 if is_supervised(stage, params) else self.n_units)
         return total
 
-    def _claim(self, component: Component, params: Params, max_rows: int | None = None) -> float:
-        problem = replace(self.problem, n_rows=min(self.problem.n_rows, max_rows or self.problem.n_rows))
-        if component.cost is None:
-            return 0.01 + 1e-7 * problem.n_rows * problem.n_features
-        return max(0.001, component.cost(problem, params))
+
+def _claim(component: Component, problem: Problem, params: Params) -> float:
+    if component.cost is None:
+        return 0.01 + 1e-7 * problem.n_rows * problem.n_features
+    return max(0.001, component.cost(problem, params))

@@ -86,9 +86,7 @@ class RunFolder:
         told = {trial.user_attrs["row"]["key"] for trial in self.earlier_trials}
         files = [file for file in sorted(self._members.glob(f"*{SUFFIX}")) if file.stem in told]
         # The folder is the user's own work, so learners from their notebook may be loaded from it.
-        found: dict[str, Candidate] = {
-            file.stem: archive.read(file, self._registry, trust=True) for file in files
-        }
+        found: dict[str, Candidate] = {file.stem: archive.read(file, self._registry, trust=True) for file in files}
         for keys in self._state.get("footings", []):
             ensemble.open_layer([found[key] for key in keys])
         ensemble.n_proven = self._state.get("n_proven", 1)
@@ -147,8 +145,6 @@ def _fingerprint(prepared: Prepared) -> dict[str, str]:
     labels = repr(None if classes is None else classes.tolist())
     return {
         "metric": prepared.scorer.metric.name,
-        "data": of(
-            data.table.values, *n_grams, data.y, data.weight, data.plan.groups, (names + labels).encode()
-        ),
+        "data": of(data.table.values, *n_grams, data.y, data.weight, data.plan.groups, (names + labels).encode()),
         "folds": of(*(rows for fold in data.plan.folds for rows in fold)),
     }

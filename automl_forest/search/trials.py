@@ -20,9 +20,7 @@ class Trials:
 
     def __init__(self, menu: Menu, seed: int, earlier: list[FrozenTrial]) -> None:
         self._menu = menu
-        combinations = [
-            "+".join(name for name in each.stages if name in menu.stages) for each in menu.portfolio()
-        ]
+        combinations = ["+".join(name for name in each.stages if name in menu.stages) for each in menu.portfolio()]
         self._choices = {
             "learner": CategoricalDistribution(menu.learners),
             "stages": CategoricalDistribution(list(dict.fromkeys(["", *combinations, *menu.stages]))),
@@ -68,9 +66,7 @@ class Trials:
             "learner": row["learner"],
             "stages": "+".join(name for name in row["stages"] if name in self._menu.stages),
         }
-        params = {
-            name: values[name] for name in space if name in values and _holds(space[name], values[name])
-        }
+        params = {name: values[name] for name in space if name in values and _holds(space[name], values[name])}
         trial = optuna.trial.create_trial(
             state=TrialState.PRUNED if gain is None else TrialState.COMPLETE,
             value=gain,

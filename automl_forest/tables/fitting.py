@@ -5,12 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from automl_forest.estimators import (
-    AutoForestClassifier,
-    AutoForestRegressor,
-    CascadeClassifier,
-    CascadeRegressor,
-)
+from automl_forest.estimators import AutoForestClassifier, AutoForestRegressor, CascadeClassifier, CascadeRegressor
 from automl_forest.tables.roles import Arranged, Roles
 
 SEARCH_ONLY = ("time_limit", "n_trials", "max_predict_ms", "run_dir")
@@ -33,6 +28,4 @@ def fit_table(
     if "recipe" in settings:
         estimator = CascadeClassifier if classifies else CascadeRegressor
         settings = {name: value for name, value in settings.items() if name not in SEARCH_ONLY}
-    return estimator(**settings).fit(
-        arranged.X, arranged.y, X_unlabeled=unlabeled, **arranged.fit_arguments
-    ), arranged
+    return estimator(**settings).fit(arranged.X, arranged.y, X_unlabeled=unlabeled, **arranged.fit_arguments), arranged

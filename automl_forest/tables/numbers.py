@@ -52,9 +52,7 @@ class NumberSpelling:
                 text = pc.replace_substring(pc.replace_substring(text, "\u2212", "-"), self.decimal, ".")
                 text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
                 is_number = pc.match_substring_regex(text, r"^-?[\d.]+([eE]-?\d+)?$")
-                table = table.set_column(
-                    table.column_names.index(name), name, pc.if_else(is_number, text, column)
-                )
+                table = table.set_column(table.column_names.index(name), name, pc.if_else(is_number, text, column))
         return table
 
 

@@ -19,6 +19,5 @@ def columns_of(output: np.ndarray, name: str, classes: np.ndarray | None) -> pd.
     if output.ndim == 1:
         return pd.DataFrame({name: output})
     return pd.DataFrame(
-        output,
-        columns=[f"{name}_{each}" for each in (range(output.shape[1]) if classes is None else classes)],
+        output, columns=[f"{name}_{each}" for each in (range(output.shape[1]) if classes is None else classes)]
     )

@@ -108,7 +108,8 @@ def _delimited(path: Path) -> Iterator[pd.DataFrame]:
                 pyarrow.csv.ReadOptions(
                     column_names=names, skip_rows=n_skipped, encoding=found.encoding, block_size=BLOCK_BYTES
                 ),
-                pyarrow.csv.ParseOptions(delimiter=delimiter, escape_char=escape, newlines_in_values=True, invalid_row_handler=skip_if_blank
+                pyarrow.csv.ParseOptions(
+                    delimiter=delimiter, escape_char=escape, newlines_in_values=True, invalid_row_handler=skip_if_blank
                 ),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             ),

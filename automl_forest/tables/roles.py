@@ -95,12 +95,7 @@ class Roles:
     ignore: Sequence[str] = ()
 
     def arrange(
-        self,
-        frame: pd.DataFrame,
-        targets: Sequence[str],
-        classifies: bool,
-        extra: pd.DataFrame | None,
-        seed: int,
+        self, frame: pd.DataFrame, targets: Sequence[str], classifies: bool, extra: pd.DataFrame | None, seed: int
     ) -> "Arranged":
         """``extra`` rows join the training side of every fold, and are never validated on."""
         named = [name for name in (self.group, self.fold, self.weight, *self.ignore) if name]
@@ -118,37 +113,27 @@ class Roles:
         if self.time:
             moments = _moments(frame[require(self.time, frame)])
             order = np.argsort(moments, kind="stable")
-            groups = (
-                pd.factorize(moments)[0] if groups is None else groups
-            )  # Rows of one moment stay together.
+            groups = pd.factorize(moments)[0] if groups is None else groups  # Rows of one moment stay together.
         y: Any = labels(frame[targets[0]]) if classifies else frame[list(targets)].squeeze(axis=1)
         cv: Any = "time" if self.time else None
         if self.fold or extra is not None:
             own = order < n_own
             if self.fold:
                 part = read_groups(frame[require(self.fold, frame)][:n_own], n_own)
-                pairs = [
-                    (np.flatnonzero(part != each), np.flatnonzero(part == each)) for each in pd.unique(part)
-                ]
+                pairs = [(np.flatnonzero(part != each), np.flatnonzero(part == each)) for each in pd.unique(part)]
             else:
                 strata = pd.factorize(y)[0][order[own]] if classifies else np.zeros(n_own, int)
                 pairs = list(
-                    plan_splits(
-                        cv, FOLDS, None, strata, None if groups is None else groups[order[own]], seed
-                    ).folds
+                    plan_splits(cv, FOLDS, None, strata, None if groups is None else groups[order[own]], seed).folds
                 )
             cv = [
                 self._with_extra(
-                    *(np.flatnonzero(own)[rows] for rows in pair),
-                    ~own,
-                    None if groups is None else groups[order],
+                    *(np.flatnonzero(own)[rows] for rows in pair), ~own, None if groups is None else groups[order]
                 )
                 for pair in pairs
             ]
         weights = (
-            frame[require(self.weight, frame)].fillna("1" if extra is not None else np.nan)
-            if self.weight
-            else None
+            frame[require(self.weight, frame)].fillna("1" if extra is not None else np.nan) if self.weight else None
         )
         arguments = {
             "sample_weight": None if weights is None else weights.iloc[order],

@@ -37,26 +37,18 @@ def write_table(chunks: Iterable[pd.DataFrame], path: str | PathLike[str], verba
                 )
             )
             (chunk if verbatim else _as_text(chunk)).to_csv(
-                file,
-                sep="\t" if ".tsv" in suffixes else ",",
-                header=is_first,
-                index=False,
-                lineterminator="\n",
+                file, sep="\t" if ".tsv" in suffixes else ",", header=is_first, index=False, lineterminator="\n"
             )
 
 
 def _as_text(chunk: pd.DataFrame) -> pd.DataFrame:
     def guard(cell: object) -> object:
         is_formula = (
-            isinstance(cell, str)
-            and len(cell) > 1
-            and cell.startswith(FORMULA_STARTS)
-            and cells.number(cell) is None
+            isinstance(cell, str) and len(cell) > 1 and cell.startswith(FORMULA_STARTS) and cells.number(cell) is None
         )
         return f"'{cell}" if is_formula else cell
 
     guarded = {
-        name: column if pd.api.types.is_numeric_dtype(column) else column.map(guard)
-        for name, column in chunk.items()
+        name: column if pd.api.types.is_numeric_dtype(column) else column.map(guard) for name, column in chunk.items()
     }
     return pd.DataFrame(guarded).rename(columns=guard)

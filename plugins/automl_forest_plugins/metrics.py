@@ -14,9 +14,7 @@ Weights = np.ndarray | None
 
 
 def log_loss(y: np.ndarray, probabilities: np.ndarray, sample_weight: Weights = None) -> float:
-    return np.average(
-        -np.log(probabilities[np.arange(len(y)), y].clip(1e-15), dtype=float), weights=sample_weight
-    )
+    return np.average(-np.log(probabilities[np.arange(len(y)), y].clip(1e-15), dtype=float), weights=sample_weight)
 
 
 def rmse(y: np.ndarray, values: np.ndarray, sample_weight: Weights = None) -> float:
@@ -34,9 +32,7 @@ def map_at(k: int, y: np.ndarray, probabilities: np.ndarray, sample_weight: Weig
 
 
 def _sklearn(name: str, **options: Any) -> Callable[..., float]:
-    return lambda *pair, **weights: getattr(import_module("sklearn.metrics"), name)(
-        *pair, **options, **weights
-    )
+    return lambda *pair, **weights: getattr(import_module("sklearn.metrics"), name)(*pair, **options, **weights)
 
 
 def _ranking(name: str) -> Callable[..., float]:
@@ -49,10 +45,7 @@ def _ranking(name: str) -> Callable[..., float]:
         classes = [1] if probabilities.shape[1] == 2 else present
         return float(
             np.mean(
-                [
-                    _sklearn(name)(y == each, probabilities[:, each], sample_weight=sample_weight)
-                    for each in classes
-                ]
+                [_sklearn(name)(y == each, probabilities[:, each], sample_weight=sample_weight) for each in classes]
             )
         )
 
@@ -88,12 +81,7 @@ def metrics() -> Iterator[Metric]:
 
     def of_labels(name: str, function: Callable[..., float], decision: Any = "tuned") -> Metric:
         return Metric(
-            name,
-            _of_confusion(function),
-            takes="labels",
-            greater_is_better=True,
-            loss="log",
-            decision=decision,
+            name, _of_confusion(function), takes="labels", greater_is_better=True, loss="log", decision=decision
         )
 
     yield of_labels("accuracy", _sklearn("accuracy_score"), "likeliest")
@@ -115,10 +103,7 @@ def metrics() -> Iterator[Metric]:
     yield error("pinball", _sklearn("mean_pinball_loss"), loss="quantile")
     for quantile in (0.01, 0.025, *(step / 20 for step in range(1, 20)), 0.975, 0.99):
         yield error(
-            f"pinball@{quantile}",
-            _sklearn("mean_pinball_loss", alpha=quantile),
-            loss="quantile",
-            quantile=quantile,
+            f"pinball@{quantile}", _sklearn("mean_pinball_loss", alpha=quantile), loss="quantile", quantile=quantile
         )
 
 

@@ -149,9 +149,7 @@ def test_many_classes_make_a_narrow_layer():
     y = np.arange(900) % 300
     X = np.random.default_rng(0).normal(size=(300, 5))[y]
     recipe = {"layers": [[{"learner": "naive_bayes"}] * 3, [{"learner": "measuring"}]]}
-    model = CascadeClassifier(recipe=recipe, cv=3, plugins=[Learner("measuring", classifier=Measuring)]).fit(
-        X, y
-    )
+    model = CascadeClassifier(recipe=recipe, cv=3, plugins=[Learner("measuring", classifier=Measuring)]).fit(X, y)
     assert max(widths) <= 5 + 256
     assert model.score(X, y) > 0.9
 

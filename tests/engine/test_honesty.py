@@ -68,9 +68,7 @@ def test_no_layer_trains_on_the_future(cv):
     moment = np.arange(300.0)
     member = {"learner": "Latest"}
     X = rng.normal(size=(300, 2))
-    model = regressor(learners=Latest(), recipe={"layers": [[member], [member]]}, max_layers=2, cv=cv).fit(
-        X, moment
-    )
+    model = regressor(learners=Latest(), recipe={"layers": [[member], [member]]}, max_layers=2, cv=cv).fit(X, moment)
     covered = ~np.isnan(model.oof_prediction_)
     assert not covered[:40].any() and covered[70:].all()
     assert (model.oof_prediction_[covered] < moment[covered]).all()
@@ -82,9 +80,7 @@ def test_a_layer_that_only_reads_labels_back_is_refused():
     cells = np.random.default_rng(1).integers(12, size=(6000, 2))
     y = np.random.default_rng(2).random(6000) < 0.3 + cells[:, 0] / 30
     members = [{"learner": "random_forest"}, {"learner": "extra_trees"}]
-    forced = CascadeClassifier(recipe={"layers": [members, members]}, random_state=0).fit(
-        cells[:1500], y[:1500]
-    )
+    forced = CascadeClassifier(recipe={"layers": [members, members]}, random_state=0).fit(cells[:1500], y[:1500])
     grown = CascadeClassifier(random_state=0).fit(cells[:1500], y[:1500])
     assert forced.oof_score_ < grown.oof_score_ - 0.05
     assert len(grown.layer_scores_) == 1

@@ -14,17 +14,7 @@ from automl_forest.input import schema as schema_module
 from automl_forest.input.schema import Schema
 
 X, value, label = table()
-EVERY_KIND = [
-    "linear",
-    "svm",
-    "knn",
-    "naive_bayes",
-    "random_forest",
-    "lightgbm",
-    "xgboost",
-    "catboost",
-    "mlp",
-]
+EVERY_KIND = ["linear", "svm", "knn", "naive_bayes", "random_forest", "lightgbm", "xgboost", "catboost", "mlp"]
 
 
 @pytest.fixture(scope="module")
@@ -46,17 +36,13 @@ def test_a_row_scores_the_same_alone_or_in_any_batch(model):
 
 
 def test_columns_are_matched_by_name(model):
-    np.testing.assert_array_equal(
-        model.predict_proba(X[["kind", "b", "a"]].assign(more=1)), model.predict_proba(X)
-    )
+    np.testing.assert_array_equal(model.predict_proba(X[["kind", "b", "a"]].assign(more=1)), model.predict_proba(X))
     np.testing.assert_array_equal(model.predict_proba(X.rename(columns=str.upper)), model.predict_proba(X))
     with pytest.raises(AutoForestError, match="lacks columns.*'b'"):
         model.predict(X.drop(columns="b"))
 
 
-@pytest.mark.parametrize(
-    "names", [["a:b", "x[0]", '{"j"}'], [0, 1, 2], ["größe", "年齢", "a b"], ["a", 1, (2, 3)]]
-)
+@pytest.mark.parametrize("names", [["a:b", "x[0]", '{"j"}'], [0, 1, 2], ["größe", "年齢", "a b"], ["a", 1, (2, 3)]])
 def test_any_column_names_work(names):
     renamed = X.set_axis(names, axis=1)
     assert classifier(learners=["lightgbm", "xgboost"]).fit(renamed, label).score(renamed, label) > 0.8
@@ -69,15 +55,12 @@ def test_a_repeated_name_is_named():
 
 @pytest.mark.parametrize("huge", [np.inf, -np.inf, 1e300])
 def test_huge_values_are_gaps_everywhere(model, huge):
-    np.testing.assert_array_equal(
-        model.predict_proba(X.assign(a=huge)), model.predict_proba(X.assign(a=np.nan))
-    )
+    np.testing.assert_array_equal(model.predict_proba(X.assign(a=huge)), model.predict_proba(X.assign(a=np.nan)))
     for numbers in (X[["a", "b"]], X[["a", "b"]].to_numpy()):
         spoiled = numbers + np.where(np.arange(len(X)) % 9, 0, huge)[:, None]
         gappy = numbers + np.where(np.arange(len(X)) % 9, 0, np.nan)[:, None]
         np.testing.assert_array_equal(
-            classifier().fit(spoiled, label).predict_proba(spoiled),
-            classifier().fit(gappy, label).predict_proba(gappy),
+            classifier().fit(spoiled, label).predict_proba(spoiled), classifier().fit(gappy, label).predict_proba(gappy)
         )
 
 
@@ -90,18 +73,14 @@ def test_a_constant_column_with_one_gap_and_an_empty_one():
 
 def test_a_table_with_nothing_to_learn_from_predicts_the_class_shares():
     flat = np.ones((60, 2))
-    probabilities = (
-        classifier(learners=EVERY_KIND, cv=2).fit(flat, np.arange(60) % 3 == 0).predict_proba(flat)
-    )
+    probabilities = classifier(learners=EVERY_KIND, cv=2).fit(flat, np.arange(60) % 3 == 0).predict_proba(flat)
     np.testing.assert_allclose(probabilities[:, 1], 1 / 3, atol=0.1)
 
 
 def test_nullable_types():
     np.testing.assert_array_equal(encoded(pd.array([3, pd.NA, 5], "Int64"))[:, 0], [3, np.nan, 5])
     np.testing.assert_array_equal(encoded(pd.array([True, pd.NA, False], "boolean"))[:, 0], [1, np.nan, 0])
-    np.testing.assert_array_equal(
-        encoded(pd.array(["b", pd.NA, "a", "b"], "string"))[:, 0], [0, np.nan, 1, 0]
-    )
+    np.testing.assert_array_equal(encoded(pd.array(["b", pd.NA, "a", "b"], "string"))[:, 0], [0, np.nan, 1, 0])
 
 
 @pytest.mark.parametrize(
@@ -138,9 +117,7 @@ def test_ambiguous_dates_are_not_guessed():
 
 
 def test_text_in_a_numeric_column(model):
-    np.testing.assert_array_equal(
-        encoded([1.0, 2.0], ["N/A", " 2.5", "?", None])[:, 0], [np.nan, 2.5, np.nan, np.nan]
-    )
+    np.testing.assert_array_equal(encoded([1.0, 2.0], ["N/A", " 2.5", "?", None])[:, 0], [np.nan, 2.5, np.nan, np.nan])
     with pytest.raises(AutoForestError, match="'a' needs a number, but row 2 holds 'twelve'"):
         model.predict(X.head(2).assign(a=["1", "twelve"]))
 
@@ -159,11 +136,7 @@ def test_large_numbers_keep_their_differences():
 
 @pytest.mark.parametrize(
     ("name", "ids"),
-    [
-        ("n", np.arange(200)),
-        ("CustomerId", 1000 + 3 * np.arange(200)),
-        ("code", [f"c{n}" for n in range(200)]),
-    ],
+    [("n", np.arange(200)), ("CustomerId", 1000 + 3 * np.arange(200)), ("code", [f"c{n}" for n in range(200)])],
 )
 def test_identifiers_are_left_out_and_reported(name, ids):
     noise = X.assign(**{name: ids})
@@ -223,9 +196,7 @@ def test_a_table_past_the_limits_is_refused():
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(
     st.lists(
-        st.one_of(st.none(), st.booleans(), st.integers(), st.floats(), st.text(max_size=6)),
-        min_size=1,
-        max_size=30,
+        st.one_of(st.none(), st.booleans(), st.integers(), st.floats(), st.text(max_size=6)), min_size=1, max_size=30
     )
 )
 def test_any_column_encodes_row_by_row(cells):

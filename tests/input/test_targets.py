@@ -74,9 +74,7 @@ def test_weights_and_groups_are_taken_by_position():
     plain = regressor().fit(X, value, weights, groups)
     indexed = regressor().fit(X, value, pd.Series(weights, shuffled), pd.Series(groups, shuffled))
     np.testing.assert_array_equal(plain.predict(X), indexed.predict(X))
-    assert plain.oof_score_**2 == pytest.approx(
-        mean_squared_error(value, plain.oof_prediction_, sample_weight=weights)
-    )
+    assert plain.oof_score_**2 == pytest.approx(mean_squared_error(value, plain.oof_prediction_, sample_weight=weights))
 
 
 @pytest.mark.parametrize("argument", ["sample_weight", "groups"])

@@ -13,16 +13,22 @@ from automl_forest_plugins.baselines.svm import SVMClassifier, SVMRegressor
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
-@pytest.mark.parametrize(("ours", "theirs"), [(LogisticClassifier(), LogisticRegression()), (NaiveBayesClassifier(0), GaussianNB())])
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [(LogisticClassifier(), LogisticRegression()), (NaiveBayesClassifier(0), GaussianNB())]
+)
 def test_probabilities_match_scikit_learn(ours, theirs, n_classes):
     X, y = make_blobs(300, centers=n_classes, cluster_std=3, random_state=0)
     np.testing.assert_allclose(ours.fit(X, y).predict_proba(X), theirs.fit(X, y).predict_proba(X), atol=0.02)
 
 
-@pytest.mark.parametrize(("ours", "theirs"), [(KNNClassifier(1), KNeighborsClassifier(1)), (SVMClassifier(n_landmarks=100), SVC(C=3))])
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [(KNNClassifier(1), KNeighborsClassifier(1)), (SVMClassifier(n_landmarks=100), SVC(C=3))]
+)
 def test_labels_match_scikit_learn(ours, theirs):
     X, y = make_circles(1500, noise=0.15, factor=0.5, random_state=0)
-    assert (ours.fit(X[:1000], y[:1000]).predict(X[1000:]) == theirs.fit(X[:1000], y[:1000]).predict(X[1000:])).mean() > 0.97
+    assert (
+        ours.fit(X[:1000], y[:1000]).predict(X[1000:]) == theirs.fit(X[:1000], y[:1000]).predict(X[1000:])
+    ).mean() > 0.97
 
 
 def test_the_svm_regresses_as_well_as_an_exact_one():

@@ -124,9 +124,7 @@ def test_a_forest_encodes_other_data(fitted):
 
 def test_anomalies_reconstruct_worst(fitted):
     scrambled = np.random.default_rng(0).permuted(DIGITS[1200:1300], axis=1)
-    assert fitted.reconstruction_error(scrambled).min() > np.quantile(
-        fitted.reconstruction_error(DIGITS[1200:]), 0.95
-    )
+    assert fitted.reconstruction_error(scrambled).min() > np.quantile(fitted.reconstruction_error(DIGITS[1200:]), 0.95)
 
 
 def test_false_codes_are_refused(fitted):
@@ -179,9 +177,7 @@ def test_the_stage_takes_categories_and_gaps_and_is_saved_with_the_model(stage, 
     random = np.random.default_rng(0)
     X = pd.DataFrame({"size": random.normal(size=600), "kind": random.choice(["a", "b", None], 600)})
     y = (X["size"].abs() > 0.7) ^ (X["kind"] == "a")
-    model = CascadeClassifier(learners=["linear"], stages=[stage], max_layers=1, random_state=0).fit(
-        X[:400], y[:400]
-    )
+    model = CascadeClassifier(learners=["linear"], stages=[stage], max_layers=1, random_state=0).fit(X[:400], y[:400])
     model.save(tmp_path / "model")
     np.testing.assert_array_equal(load(tmp_path / "model").predict_proba(X), model.predict_proba(X))
     assert model.score(X[400:], y[400:]) > 0.9

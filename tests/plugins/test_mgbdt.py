@@ -22,6 +22,7 @@ from automl_forest_plugins.mgbdt import (
     MGBDTClassifier,
     MGBDTFeatures,
     MGBDTRegressor,
+    boosting,
     plugin,
 )
 from automl_forest_plugins.mgbdt.boosting import Booster
@@ -63,7 +64,8 @@ def test_keeps_the_engines_contract():
 
 
 @pytest.mark.parametrize(("rank", "width"), [(1, 1), (3, 3), (3, 20)])
-def test_a_map_is_xgboosts_own_model_while_the_targets_have_few_directions(rank, width):
+def test_a_map_is_xgboosts_own_model_while_the_targets_have_few_directions(rank, width, monkeypatch):
+    monkeypatch.setattr(boosting, "LEAF_ROWS", 0)  # XGBoost's rule for small vector leaves varies by version.
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1500, 5)).astype(np.float32)
     target = (np.sin(2 * X[:, :rank]) @ rng.normal(size=(rank, width))).astype(np.float32)
@@ -71,9 +73,9 @@ def test_a_map_is_xgboosts_own_model_while_the_targets_have_few_directions(rank,
     weight = rng.uniform(0.5, 1.5, 1000).astype(np.float32)
     trees = TreeMap(width)
     output = BOOSTER.boost(trees, X[:1000], trees(X[:1000]), target[:1000], weight)
-    oracle = BOOSTER.grow(BOOSTER.binned(X[:1000], weight), target[:1000])
+    oracle = BOOSTER.grow(BOOSTER.rough_bins(X[:1000], weight), target[:1000])
     np.testing.assert_allclose(trees(X), oracle.predict(xgboost.DMatrix(X)).reshape(-1, width), atol=1e-4)
-    np.testing.assert_allclose(output, trees(X[:1000]), atol=1e-5)
+    np.testing.assert_array_equal(output, trees(X[:1000]))
 
 
 def test_an_inverse_learns_to_undo_its_map():
@@ -140,14 +142,11 @@ def test_the_autoencoder_rebuilds_new_rows_and_fills_gaps(head):
 
 
 @pytest.mark.parametrize(
-    ("table", "linear"),
-    [(circles(600), LogisticRegression()), (make_friedman1(600, 5, random_state=0), Ridge())],
+    ("table", "linear"), [(circles(600), LogisticRegression()), (make_friedman1(600, 5, random_state=0), Ridge())]
 )
 def test_default_features_lift_a_linear_learner(table, linear):
     X, y = table
-    lifted = (
-        make_pipeline(MGBDTFeatures(random_state=0), linear).fit(X[:400], y[:400]).score(X[400:], y[400:])
-    )
+    lifted = make_pipeline(MGBDTFeatures(random_state=0), linear).fit(X[:400], y[:400]).score(X[400:], y[400:])
     assert lifted > max(0.83, linear.fit(X[:400], y[:400]).score(X[400:], y[400:]) + 0.05)
 
 

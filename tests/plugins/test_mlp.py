@@ -209,9 +209,7 @@ def test_anneals_within_its_time_even_after_a_slow_start(spent):
     *_, nearly, last = progress_by_step(10**6, monitor, 10**8)
     assert rate_share(nearly) < 0.02 and last == 1
     monitor.looks = spent
-    model = MLPRegressor(**{**SMALL, "epochs": 10**6}).fit(
-        X[:800], y[:800], categorical=MASK, monitor=monitor
-    )
+    model = MLPRegressor(**{**SMALL, "epochs": 10**6}).fit(X[:800], y[:800], categorical=MASK, monitor=monitor)
     assert monitor.looks - spent <= 302
     assert r2_score(y[800:], model.predict(X[800:])) > 0.9
 

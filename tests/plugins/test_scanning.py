@@ -46,9 +46,7 @@ def test_is_a_scikit_learn_estimator(estimator, check):
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(data=st.data(), height=st.integers(1, 7), width=st.integers(1, 7), n_channels=st.integers(1, 3))
 def test_scanning_agrees_with_predicting_the_patch_matrix(data, height, width, n_channels):
-    window, stride, pool = (
-        data.draw(st.tuples(st.integers(1, height), st.integers(1, width))) for _ in range(3)
-    )
+    window, stride, pool = (data.draw(st.tuples(st.integers(1, height), st.integers(1, width))) for _ in range(3))
     random = np.random.default_rng(0)
     images = random.integers(256, size=(9, height, width, n_channels), dtype=np.uint8)
     grain = Grain((height, width), n_channels, window, stride, pool)
@@ -69,9 +67,7 @@ def test_scanning_agrees_with_predicting_the_patch_matrix(data, height, width, n
         for down in range(0, shares.shape[1], pool[0])
         for across in range(0, shares.shape[2], pool[1])
     ]
-    np.testing.assert_allclose(
-        forest.scan(images.reshape(9, -1), grain), np.stack(expected, axis=1), atol=1e-5
-    )
+    np.testing.assert_allclose(forest.scan(images.reshape(9, -1), grain), np.stack(expected, axis=1), atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -118,9 +114,7 @@ def test_training_features_do_not_leak_labels():
 def test_given_folds_are_kept_even_where_they_lack_a_class():
     X, y = bars(40)
     y[-1] = 2
-    features = MultiGrainedScanning(n_estimators=2).fit_transform(
-        X, y, folds=list(TimeSeriesSplit(3).split(X))
-    )
+    features = MultiGrainedScanning(n_estimators=2).fit_transform(X, y, folds=list(TimeSeriesSplit(3).split(X)))
     assert np.isnan(features[:10]).all()
     shares = features[10:].reshape(-1, 3)
     np.testing.assert_allclose(shares.sum(axis=1), 1, atol=1e-4)

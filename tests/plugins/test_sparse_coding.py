@@ -45,9 +45,7 @@ def test_is_a_scikit_learn_estimator(estimator, check):
     ties=st.booleans(),
     warm=st.booleans(),
 )
-def test_codes_are_optimal_for_dependent_and_nearly_dependent_atoms(
-    seed, n_atoms, width, alpha, blur, ties, warm
-):
+def test_codes_are_optimal_for_dependent_and_nearly_dependent_atoms(seed, n_atoms, width, alpha, blur, ties, warm):
     random = np.random.default_rng(seed)
     digits = 0 if ties else 9
     atoms = with_dependent_atoms(random.normal(size=(n_atoms, width)).round(digits))
@@ -77,8 +75,7 @@ def test_codes_agree_with_scikit_learns_lasso(dependent):
 
 
 @pytest.mark.parametrize(
-    ("penalty", "slope"),
-    [("epsilon_l1", lambda s: s / np.sqrt(s**2 + 0.01)), ("log", lambda s: 2 * s / (1 + s**2))],
+    ("penalty", "slope"), [("epsilon_l1", lambda s: s / np.sqrt(s**2 + 0.01)), ("log", lambda s: 2 * s / (1 + s**2))]
 )
 def test_smooth_codes_have_no_gradient(penalty, slope):
     X = DIGITS[:100] / 4
@@ -97,9 +94,7 @@ def test_dictionary_step_agrees_with_a_general_solver():
         tol=1e-12,
     ).x.reshape(4, 3)
     assert np.ptp(np.linalg.norm(expected, axis=1)) > 0.5  # some limits bind and some do not
-    np.testing.assert_allclose(
-        best_atoms(codes.T @ codes, codes.T @ X, np.zeros((4, 3))), expected, atol=1e-3
-    )
+    np.testing.assert_allclose(best_atoms(codes.T @ codes, codes.T @ X, np.zeros((4, 3))), expected, atol=1e-3)
 
 
 @quick
@@ -121,10 +116,7 @@ def test_dictionary_step_is_optimal_even_with_unused_atoms(seed, n_rows, n_atoms
 @pytest.mark.parametrize("penalty", ["l1", "epsilon_l1", "log"])
 @pytest.mark.parametrize("batch_size", [100, 1000])
 def test_learning_lowers_the_objective(penalty, batch_size):
-    models = [
-        SparseCoding(16, penalty=penalty, batch_size=batch_size, max_iter=n, random_state=0)
-        for n in (1, 4, 20)
-    ]
+    models = [SparseCoding(16, penalty=penalty, batch_size=batch_size, max_iter=n, random_state=0) for n in (1, 4, 20)]
     first, second, third = (model.fit(DIGITS[:400]).objective(DIGITS[:400]) for model in models)
     assert first > second > third
 
@@ -181,9 +173,7 @@ def test_bad_input_is_named():
 def test_the_stage_takes_unlabeled_rows_and_is_saved_with_the_model(tmp_path):
     X, y = make_moons(1500, noise=0.15, random_state=0)
     plain, taught = (
-        CascadeClassifier(learners=["linear"], stages=["sparse_coding"], random_state=0).fit(
-            X[:200], y[:200], **extra
-        )
+        CascadeClassifier(learners=["linear"], stages=["sparse_coding"], random_state=0).fit(X[:200], y[:200], **extra)
         for extra in ({}, {"X_unlabeled": X[200:1000]})
     )
     taught.save(tmp_path / "model")

@@ -11,11 +11,13 @@ rng = np.random.default_rng(0)
 
 
 def test_target_encoding_matches_scikit_learn():
-    X = rng.integers(12, size=(500, 1)).astype(np.float32)
+    X = rng.integers(40, size=(500, 1)).astype(np.float32)
     y = X[:, 0] % 5 + rng.normal(size=500)
     new = np.array([[3], [7], [99]], np.float32)
     means, counts = TargetEncoding(smoothing=8).fit(X, y).transform(new).T
-    np.testing.assert_allclose(means * y.std() + y.mean(), TargetEncoder(smooth=8).fit(X, y).transform(new)[:, 0], rtol=1e-5)
+    np.testing.assert_allclose(
+        means * y.std() + y.mean(), TargetEncoder(smooth=8).fit(X, y).transform(new)[:, 0], rtol=1e-5
+    )
     np.testing.assert_allclose(np.expm1(counts), [(X == 3).sum(), (X == 7).sum(), 0], rtol=1e-5)
 
 
@@ -35,13 +37,22 @@ def test_the_telling_ratio_is_found():
 def test_a_value_relative_to_its_group_is_found():
     shop = rng.integers(60, size=3000)
     surplus = rng.normal(size=3000)
-    X = pd.DataFrame({"shop": pd.Categorical(shop), "price": rng.uniform(0, 50, 60)[shop] + surplus, "other": rng.normal(size=3000)})
-    plain, staged = (regressor(learners="extra_trees", stages=stages).fit(X, surplus).oof_score_ for stages in ([], ["arithmetic"]))
+    X = pd.DataFrame(
+        {"shop": pd.Categorical(shop), "price": rng.uniform(0, 50, 60)[shop] + surplus, "other": rng.normal(size=3000)}
+    )
+    plain, staged = (
+        regressor(learners="extra_trees", stages=stages).fit(X, surplus).oof_score_ for stages in ([], ["arithmetic"])
+    )
     assert staged < 0.7 * plain
 
 
 def test_a_skewed_target_is_easier_on_the_log_scale():
     X = rng.normal(size=(500, 2))
     y = np.exp(X @ [0.6, 0.4])
-    np.testing.assert_allclose(LogTarget().fit(y[:, None]).inverse_transform(LogTarget().fit_transform(y[:, None]))[:, 0], y)
-    assert regressor(learners="linear", stages="log_target").fit(X, y).oof_score_ < 0.6 * regressor(learners="linear").fit(X, y).oof_score_
+    np.testing.assert_allclose(
+        LogTarget().fit(y[:, None]).inverse_transform(LogTarget().fit_transform(y[:, None]))[:, 0], y
+    )
+    assert (
+        regressor(learners="linear", stages="log_target").fit(X, y).oof_score_
+        < 0.6 * regressor(learners="linear").fit(X, y).oof_score_
+    )

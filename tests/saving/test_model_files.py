@@ -49,10 +49,7 @@ assert not {"optuna", "loky", "skops"} & set(sys.modules)
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), model.predict_proba(X))
     pd.testing.assert_frame_equal(load(moved).leaderboard_, model.leaderboard_)
     manifest = archive.read_manifest(moved)
-    assert (
-        manifest["schema"]["kind"] == "category: 3 levels"
-        and manifest["libraries"]["numpy"] == np.__version__
-    )
+    assert manifest["schema"]["kind"] == "category: 3 levels" and manifest["libraries"]["numpy"] == np.__version__
     assert manifest["plugins"] and not manifest["outside_estimators"]
 
 
@@ -60,9 +57,7 @@ assert not {"optuna", "loky", "skops"} & set(sys.modules)
 def test_models_of_every_format_still_predict_the_same(stored):
     rows, model = pd.read_json(STORED / "rows.json", convert_dates=False), load(stored)
     expected = json.loads(stored.with_suffix(".json").read_text())
-    np.testing.assert_allclose(
-        getattr(model, "predict_proba", model.predict)(rows), expected["model"], atol=1e-3
-    )
+    np.testing.assert_allclose(getattr(model, "predict_proba", model.predict)(rows), expected["model"], atol=1e-3)
     np.testing.assert_allclose(list(model.predict_members(rows).values()), expected["members"], atol=1e-3)
 
 

@@ -76,16 +76,10 @@ def test_a_cluster_gives_the_local_result_and_survives_a_lost_worker(cluster, co
     )
     assert load("automl-forest.model").score(X, label) > 0.85
 
-    settings = {
-        "learners": [Learner("local", classifier=Local), "linear", "lightgbm"],
-        "stages": None,
-        "n_trials": 10,
-    }
+    settings = {"learners": [Learner("local", classifier=Local), "linear", "lightgbm"], "stages": None, "n_trials": 10}
     remote = search(executor=client, plugins=[Killer], **settings).fit(X, label)
     assert workers[0].poll() is not None and "failed" not in set(remote.leaderboard_["status"])
-    np.testing.assert_allclose(
-        remote.predict_proba(X), search(**settings).fit(X, label).predict_proba(X), atol=1e-6
-    )
+    np.testing.assert_allclose(remote.predict_proba(X), search(**settings).fit(X, label).predict_proba(X), atol=1e-6)
 
     with pytest.raises(ValueError, match="time"):
         search(executor=client, learners=Hung(), time_limit=2).fit(X, label)

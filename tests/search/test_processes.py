@@ -38,9 +38,7 @@ def workers(process):
 
 def test_a_hung_learner_is_stopped_and_starves_no_other():
     hung = misbehaving("hung", lambda: time.sleep(3600))
-    model = search(learners=[hung, "linear"], executor=None, n_jobs=1, n_trials=3, time_limit=25).fit(
-        X, label
-    )
+    model = search(learners=[hung, "linear"], executor=None, n_jobs=1, n_trials=3, time_limit=25).fit(X, label)
     assert "past its share of the time" in model.leaderboard_.set_index("learner").loc["hung", "cause"]
     assert model.score(X, label) > 0.85
     assert not workers(psutil.Process())
@@ -49,9 +47,7 @@ def test_a_hung_learner_is_stopped_and_starves_no_other():
 @pytest.mark.parametrize("limit", [0.01, 3])
 def test_a_limit_too_short_for_any_learner_is_a_plain_error(limit):
     with pytest.raises(AutoForestError, match="time"):
-        search(learners=misbehaving("hung", lambda: time.sleep(3600)), executor=None, time_limit=limit).fit(
-            X, label
-        )
+        search(learners=misbehaving("hung", lambda: time.sleep(3600)), executor=None, time_limit=limit).fit(X, label)
 
 
 def test_a_crash_or_a_memory_hog_loses_only_its_trial():
@@ -61,11 +57,7 @@ def test_a_crash_or_a_memory_hog_loses_only_its_trial():
         return held
 
     limit = psutil.Process().memory_info().rss / 2**30 + 1.4
-    learners = [
-        misbehaving("crash", lambda: os.kill(os.getpid(), signal.SIGKILL)),
-        misbehaving("hog", hog),
-        "linear",
-    ]
+    learners = [misbehaving("crash", lambda: os.kill(os.getpid(), signal.SIGKILL)), misbehaving("hog", hog), "linear"]
     model = search(learners=learners, executor=None, n_jobs=2, memory_limit=limit).fit(X, label)
     causes = model.leaderboard_.set_index("learner")["cause"]
     assert "died" in causes["crash"] and "outgrew" in causes["hog"]

@@ -25,10 +25,7 @@ def test_a_search_leaves_its_record_and_a_recipe_for_new_data():
     assert model.oof_score_ > 0.95 and model.oof_prediction_.shape == (300, 2)
     assert max(model.result_.importance, key=model.result_.importance.get) == "a"
     X_new, _, label_new = table(300, seed=1)
-    assert (
-        CascadeClassifier(recipe=json.loads(json.dumps(model.recipe_))).fit(X_new, label_new).score(X, label)
-        > 0.85
-    )
+    assert CascadeClassifier(recipe=json.loads(json.dumps(model.recipe_))).fit(X_new, label_new).score(X, label) > 0.85
 
 
 def test_optuna_improves_on_a_poor_start():
@@ -38,9 +35,7 @@ def test_optuna_improves_on_a_poor_start():
         space=lambda trial: {"alpha": trial.suggest_float("alpha", 1, 1e5, log=True)},
         portfolio=lambda problem: [Start({"alpha": 1e5})],
     )
-    start, searched = (
-        search(AutoForestRegressor, learners=poor, n_trials=n).fit(X, value).oof_score_ for n in (1, 12)
-    )
+    start, searched = (search(AutoForestRegressor, learners=poor, n_trials=n).fit(X, value).oof_score_ for n in (1, 12))
     assert searched < start / 2
 
 
@@ -56,9 +51,7 @@ def test_the_search_adds_a_layer_that_holds_up():
 
 
 def test_a_hopeless_member_is_dropped_after_one_fold():
-    useless = Learner(
-        "useless", regressor="sklearn.dummy:DummyRegressor", portfolio=lambda _: [Start(promise=0.01)]
-    )
+    useless = Learner("useless", regressor="sklearn.dummy:DummyRegressor", portfolio=lambda _: [Start(promise=0.01)])
     board = (
         search(AutoForestRegressor, learners=["linear", "svm", "knn", useless], stages=None, n_trials=8)
         .fit(X, value)
@@ -108,8 +101,7 @@ def test_ctrl_c_keeps_the_best_so_far():
 
 def test_a_latency_budget_shapes_the_ensemble(monkeypatch):
     monkeypatch.setattr(
-        "automl_forest.search.latency.Latency.of",
-        lambda _, each: {"linear": 300, "knn": 5000}[each.member.learner],
+        "automl_forest.search.latency.Latency.of", lambda _, each: {"linear": 300, "knn": 5000}[each.member.learner]
     )
     model = search(n_trials=8, max_predict_ms=1000).fit(X, label)
     assert 1 <= len(model.recipe_["layers"][0]) <= 2

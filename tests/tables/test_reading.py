@@ -23,10 +23,7 @@ ROWS = [["007", "1200.5", "Zürich"], ["008", "-3", "None"], ["009", "", "NA"]]
         *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
         *(CLEAN.replace("\n", ending).encode() for ending in ("\r\n", "\r", "\n\n", "\n,,\n", "\n  \n")),
         *(CLEAN.replace(",", delimiter).encode() for delimiter in (";", "\t", "|", ", ")),
-        *(
-            (title + CLEAN).encode()
-            for title in ("Prices\n", "Prices,,\n,,\n", "# made by hand\n\n", "sep=,\n")
-        ),
+        *((title + CLEAN).encode() for title in ("Prices\n", "Prices,,\n,,\n", "# made by hand\n\n", "sep=,\n")),
         CLEAN.replace(",", ";").replace("1200.5", "1.200,5").encode(),
         CLEAN.replace("1200.5", '"$1,200.5"').replace("-3", "(3)").encode(),
         CLEAN.replace("008", "id,price,town\n008").encode(),
@@ -70,9 +67,7 @@ def test_what_cannot_be_read_is_named(tmp_path, content, message):
 def test_chunks_add_up_to_the_file(tmp_path, monkeypatch):
     monkeypatch.setattr(reading, "BLOCK_BYTES", 2_000)
     monkeypatch.setattr(reading, "HEAD_BYTES", 1_001)
-    frame = pd.DataFrame(
-        {"x": np.random.default_rng(0).normal(size=900), "word": ["é", 'two\n"lines"', "a,b"] * 300}
-    )
+    frame = pd.DataFrame({"x": np.random.default_rng(0).normal(size=900), "word": ["é", 'two\n"lines"', "a,b"] * 300})
     frame.to_csv(path := tmp_path / "it.csv", index=False)
     assert len(list(reading.read_chunks(path))) > 5
     schema = Schema.learn(frame)

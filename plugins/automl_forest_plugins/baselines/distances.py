@@ -19,9 +19,7 @@ class References:
         """A function of each row's squared distances to the references, a block of rows at a time."""
         step = max(32, BLOCK_CELLS // self._terms.shape[1])
         blocks = (_snapped(X[start : start + step]) for start in range(0, len(X), step))
-        terms = (
-            np.column_stack([block, np.ones(len(block)), np.square(block).sum(axis=1)]) for block in blocks
-        )
+        terms = (np.column_stack([block, np.ones(len(block)), np.square(block).sum(axis=1)]) for block in blocks)
         return np.concatenate([function(each @ self._terms) for each in terms])
 
 

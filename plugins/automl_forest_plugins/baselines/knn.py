@@ -32,12 +32,8 @@ class _Neighbours(Storable, BaseEstimator):
         """The targets of each row's neighbours, and their shares of the vote."""
         k = min(self.n_neighbors, len(self.references_))
         neighbours = self._index.apply(lambda distances: np.argpartition(distances, k - 1)[:, :k].copy(), X)
-        distances = np.stack(
-            [np.square(X - self.references_[each]).sum(axis=1) for each in neighbours.T], axis=1
-        )
-        shares = self.weights_[neighbours] / (
-            distances + 0.05 * distances.mean(axis=1, keepdims=True) + 1e-12
-        )
+        distances = np.stack([np.square(X - self.references_[each]).sum(axis=1) for each in neighbours.T], axis=1)
+        shares = self.weights_[neighbours] / (distances + 0.05 * distances.mean(axis=1, keepdims=True) + 1e-12)
         return self.targets_[neighbours], shares / shares.sum(axis=1, keepdims=True)
 
 

@@ -38,9 +38,7 @@ class LogisticClassifier(ClassifierMixin, _Linear):
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         scores = self._scores(X)
-        return softmax(
-            np.column_stack([np.zeros(len(X)), scores]) if len(self.classes_) == 2 else scores, axis=1
-        )
+        return softmax(np.column_stack([np.zeros(len(X)), scores]) if len(self.classes_) == 2 else scores, axis=1)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]

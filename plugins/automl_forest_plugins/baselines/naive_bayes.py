@@ -22,9 +22,7 @@ class NaiveBayesClassifier(Storable, ClassifierMixin, BaseEstimator):
         means, variances = fitted.theta_.astype(np.float64), fitted.var_.astype(np.float64) + self.smoothing
         self.classes_ = fitted.classes_
         self.quadratic_, self.linear_ = -0.5 / variances.T, (means / variances).T
-        self.constant_ = np.log(fitted.class_prior_) - 0.5 * (means**2 / variances + np.log(variances)).sum(
-            axis=1
-        )
+        self.constant_ = np.log(fitted.class_prior_) - 0.5 * (means**2 / variances + np.log(variances)).sum(axis=1)
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:

@@ -39,9 +39,7 @@ def learners() -> list[Learner]:
                 Start({"alpha": 3.0}, ["log_target"], promise=0.6 if problem.n_rows < 5000 else 0.3),
                 Start({"alpha": 30.0}, ["target_encoding"], promise=0.25),
             ],
-            cost=lambda problem, _: (
-                0.01 + 2e-8 * problem.n_rows * _width(problem) * (2 + problem.n_outputs / 3)
-            ),
+            cost=lambda problem, _: 0.01 + 2e-8 * problem.n_rows * _width(problem) * (2 + problem.n_outputs / 3),
         ),
         Learner(
             "naive_bayes",
@@ -69,9 +67,7 @@ def learners() -> list[Learner]:
                 "gamma": trial.suggest_float("gamma", 0.05, 8, log=True),
             },
             portfolio=lambda problem: [
-                Start(
-                    {"C": 1.0, "gamma": 0.4}, ["log_target"], promise=0.4 if problem.n_rows < 5000 else 0.1
-                ),
+                Start({"C": 1.0, "gamma": 0.4}, ["log_target"], promise=0.4 if problem.n_rows < 5000 else 0.1),
                 Start({"C": 10.0}, promise=0.15),
             ],
             cost=_svm_cost,

@@ -25,9 +25,7 @@ class _KernelMachine(Storable, BaseEstimator):
     n_steps: int = 15
     random_state: int | None = None
 
-    def _solve(
-        self, X: np.ndarray, low: np.ndarray, high: np.ndarray, sample_weight: np.ndarray | None
-    ) -> Self:
+    def _solve(self, X: np.ndarray, low: np.ndarray, high: np.ndarray, sample_weight: np.ndarray | None) -> Self:
         """Minimise the squared distance of each score from its interval, plus the kernel norm.
 
         Each step is a ridge regression on the nearest points of the intervals. They all share one

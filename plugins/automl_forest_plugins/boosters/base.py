@@ -78,16 +78,12 @@ class Booster(Storable, BaseEstimator):
     def _patience(self) -> float:
         return min(max(2.5 / self.learning_rate, 15), 150)
 
-    def _boost(
-        self, training: Training, add_round: Callable[[int], object], watch: Callable[[], np.ndarray]
-    ) -> int:
+    def _boost(self, training: Training, add_round: Callable[[int], object], watch: Callable[[], np.ndarray]) -> int:
         """Add rounds until the monitor has seen enough, and return how many to keep."""
         monitor = training.monitor
         for n_done in range(1, training.n_rounds + 1):
             add_round(n_done - 1)
-            if monitor and (
-                n_done % ROUNDS_PER_REPORT == 0 or n_done == training.n_rounds or monitor.time_used >= 1
-            ):
+            if monitor and (n_done % ROUNDS_PER_REPORT == 0 or n_done == training.n_rounds or monitor.time_used >= 1):
                 monitor.report(n_done, self._finish(watch()))
                 if monitor.should_stop(self._patience + 0.05 * n_done):
                     break

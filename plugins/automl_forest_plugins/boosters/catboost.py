@@ -19,6 +19,8 @@ from automl_forest_plugins.boosters.base import (
 
 DEFAULTS = {
     "boosting_type": "Plain",
+    "bootstrap_type": "No",
+    "border_count": 128,
     "leaf_estimation_iterations": 1,
     "one_hot_max_size": 16,
     "max_ctr_complexity": 1,
@@ -50,16 +52,10 @@ class _CatBoost(Booster):
             stopping: dict[str, Any] = (
                 {}
                 if monitor.last_step
-                else {
-                    "eval_set": watched,
-                    "early_stopping_rounds": int(self._patience),
-                    "use_best_model": False,
-                }
+                else {"eval_set": watched, "early_stopping_rounds": int(self._patience), "use_best_model": False}
             )
             booster.fit(rows, callbacks=[_Clock(monitor)], **stopping)
-            stages = booster.staged_predict(
-                watched, self._output_kind, eval_period=ROUNDS_PER_REPORT, thread_count=1
-            )
+            stages = booster.staged_predict(watched, self._output_kind, eval_period=ROUNDS_PER_REPORT, thread_count=1)
             for count, output in enumerate(stages, 1):
                 monitor.report(min(count * ROUNDS_PER_REPORT, booster.tree_count_), self._finish(output))
             booster.shrink(monitor.best_step)
@@ -77,9 +73,7 @@ class _CatBoost(Booster):
     def _output_kind(self) -> str:
         return "Probability" if hasattr(self, "classes_") else "RawFormulaVal"
 
-    def _pool(
-        self, X: np.ndarray, labels: np.ndarray | None = None, weight: np.ndarray | None = None
-    ) -> catboost.Pool:
+    def _pool(self, X: np.ndarray, labels: np.ndarray | None = None, weight: np.ndarray | None = None) -> catboost.Pool:
         numbers, categories = np.array(X[:, ~self.categorical_], np.float32, order="C"), None
         if self.categorical_.any():
             codes, positions = np.unique(np.nan_to_num(X[:, self.categorical_], nan=-1), return_inverse=True)

@@ -21,7 +21,9 @@ class _LightGBM(Booster):
         )
         booster = lightgbm.Booster(params, rows)
         if training.monitor:
-            booster.add_valid(rows.create_valid(training.monitor.X, training.watched_labels, params=rows.params), "watched")
+            booster.add_valid(
+                rows.create_valid(training.monitor.X, training.watched_labels, params=rows.params), "watched"
+            )
 
         def watch() -> np.ndarray:
             # A custom metric is the public way to LightGBM's running predictions.

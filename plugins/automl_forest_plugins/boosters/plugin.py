@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from automl_forest.hooks import hookimpl
@@ -13,7 +15,8 @@ if TYPE_CHECKING:
 
 CLASSES = {"lightgbm": "LightGBM", "xgboost": "XGBoost", "catboost": "CatBoost"}
 FEATURES = ("target_encoding", "arithmetic")
-STAGED_WIDTH = 20
+STAGED_WIDTH = 16
+SMALL = 4_000
 RoundCost = Callable[[Problem, Params], float]
 
 
@@ -24,24 +27,21 @@ def _trees_per_round(problem: Problem) -> int:
 def _lightgbm_round(problem: Problem, params: Params) -> float:
     leaves = min(params.get("num_leaves", 31), problem.n_rows / params.get("min_data_in_leaf", 20))
     width = problem.n_features * params.get("feature_fraction", 1)
-    return _trees_per_round(problem) * (
-        problem.n_rows * (2e-8 + 1.6e-9 * width) + leaves * (3e-6 + 5e-7 * width)
-    )
+    return _trees_per_round(problem) * (problem.n_rows * (3e-8 + 2.5e-9 * width) + leaves * (4e-6 + 1.2e-6 * width))
 
 
 def _xgboost_round(problem: Problem, params: Params) -> float:
     leaves = min(2 ** params.get("max_depth", 6) / 2, problem.n_rows / 20)
-    return _trees_per_round(problem) * (
-        1e-4 + problem.n_rows * (4e-8 + 1.2e-9 * problem.n_features) + leaves * 7e-7 * problem.n_features
-    )
+    width = problem.n_features
+    return _trees_per_round(problem) * (1e-4 + problem.n_rows * (5e-8 + 1.5e-9 * width) + leaves * 8e-7 * width)
 
 
 def _catboost_round(problem: Problem, params: Params) -> float:
     depth = params.get("depth", 6)
     counted = sum(levels > 16 for levels in problem.levels) * params.get("max_ctr_complexity", 1) ** 2
-    width = problem.n_features + 12 * counted
+    width = (problem.n_features + 12 * counted) * params.get("rsm", 1)
     return _trees_per_round(problem) ** 0.8 * (
-        3e-4 + problem.n_rows * (4e-8 + 4e-10 * depth * width) + 2**depth * 4e-7 * width
+        4e-4 + problem.n_rows * (5e-8 + 6e-10 * depth * width) + 2**depth * 6e-7 * width
     )
 
 
@@ -61,103 +61,62 @@ def _start(
 ) -> Start:
     """Raise the learning rate as far as it takes to finish in the time for one fit."""
     if problem.seconds is not None:
-        widened = 1 + STAGED_WIDTH * len(set(stages) & set(FEATURES)) / (problem.n_features + 15)
-        needed = widened * _shrinkage_needed(problem) * round_cost(problem, params) / (0.6 * problem.seconds)
+        widened = replace(problem, n_features=problem.n_features + STAGED_WIDTH * len(set(stages) & set(FEATURES)))
+        needed = _shrinkage_needed(problem) * round_cost(widened, params) / problem.seconds
         params["learning_rate"] = round(min(max(params["learning_rate"], needed), 0.25), 3)
     return Start(params, stages, promise)
 
 
 def _lightgbm_portfolio(problem: Problem) -> list[Start]:
-    small, values = problem.n_rows < 4000, problem.task == "regression"
-    shared: dict[str, Any] = {
-        "bagging_fraction": 0.8,
-        "cat_smooth": 20.0,
-        "min_data_per_group": 20,
-        "max_cat_to_onehot": 8,
-    }
-
-    def start(promise: float, stages: tuple[str, ...], **params: Any) -> Start:
-        return _start(problem, _lightgbm_round, promise, stages, **shared, **params)
-
-    leaves = 8 if small else 48 if values else 24
+    small, values = problem.n_rows < SMALL, problem.task == "regression"
+    start = partial(
+        _start,
+        problem,
+        _lightgbm_round,
+        learning_rate=0.04,
+        cat_smooth=20.0,
+        min_data_per_group=20,
+        max_cat_to_onehot=8,
+        bagging_fraction=0.7 if small else 1.0,
+    )
+    leaves = 8 if small else 32 if values else 24
     return [
+        start(1.0, FEATURES, num_leaves=leaves, min_data_in_leaf=10, feature_fraction=0.35, lambda_l2=1.0),
         start(
-            1.0,
+            0.8,
             FEATURES,
-            learning_rate=0.04,
-            num_leaves=leaves,
-            min_data_in_leaf=10,
-            feature_fraction=0.4,
-            lambda_l2=1.0,
-        ),
-        start(
-            0.7,
-            (*FEATURES, "log_target"),
-            learning_rate=0.04,
             num_leaves=2 * leaves,
             min_data_in_leaf=5,
-            feature_fraction=0.6,
+            feature_fraction=0.5,
+            lambda_l2=1.0,
             extra_trees=True,
         ),
-        start(
-            0.45,
-            (),
-            learning_rate=0.04,
-            num_leaves=leaves // 2,
-            min_data_in_leaf=20,
-            feature_fraction=0.3,
-            max_bin=1023,
-        ),
+        start(0.6, ("arithmetic", "log_target"), num_leaves=leaves, min_data_in_leaf=10, feature_fraction=0.4),
+        start(0.35, (), num_leaves=leaves // 2, min_data_in_leaf=20, feature_fraction=0.3, max_bin=1023),
     ]
 
 
 def _xgboost_portfolio(problem: Problem) -> list[Start]:
-    small = problem.n_rows < 4000
+    small, values = problem.n_rows < SMALL, problem.task == "regression"
+    start = partial(_start, problem, _xgboost_round, subsample=0.75, max_cat_to_onehot=64)
     return [
-        _start(
-            problem,
-            _xgboost_round,
-            0.5,
-            learning_rate=0.05,
-            max_depth=4 if small else 8 if problem.task == "regression" else 6,
-            subsample=0.75,
-            colsample_bylevel=0.6,
-            min_child_weight=0.5,
-            max_cat_to_onehot=64,
-        ),
-        _start(
-            problem,
-            _xgboost_round,
-            0.3,
-            ("target_encoding",),
+        start(0.45, (), learning_rate=0.05, max_depth=4 if small else 8 if values else 6, colsample_bylevel=0.6),
+        start(
+            0.45,
+            ("target_encoding", "log_target"),
             learning_rate=0.08,
             max_depth=2 if small else 4,
-            subsample=0.8,
             colsample_bytree=0.5,
         ),
     ]
 
 
 def _catboost_portfolio(problem: Problem) -> list[Start]:
-    small = problem.n_rows < 4000
+    small = problem.n_rows < SMALL
+    start = partial(_start, problem, _catboost_round, rsm=0.35)
     return [
-        _start(
-            problem,
-            _catboost_round,
-            0.6,
-            ("arithmetic",),
-            learning_rate=0.06 if small else 0.08,
-            depth=5 if small else 7,
-        ),
-        _start(
-            problem,
-            _catboost_round,
-            0.25,
-            ("log_target",),
-            learning_rate=0.04,
-            depth=4 if small else 8,
-            max_ctr_complexity=3,
-        ),
+        start(0.65, ("arithmetic",), learning_rate=0.06, depth=5 if small else 7),
+        start(0.25, ("log_target",), learning_rate=0.04, depth=4 if small else 8, max_ctr_complexity=3),
     ]
 
 
@@ -193,6 +152,7 @@ def _catboost_space(trial: Trial) -> Params:
     return _rate(trial) | {
         "depth": trial.suggest_int("depth", 3, 9),
         "l2_leaf_reg": trial.suggest_float("l2_leaf_reg", 0.5, 20, log=True),
+        "rsm": trial.suggest_float("rsm", 0.15, 1),
         "random_strength": trial.suggest_float("random_strength", 0.1, 5, log=True),
         "max_ctr_complexity": trial.suggest_int("max_ctr_complexity", 1, 3),
     }
@@ -225,7 +185,5 @@ def learners() -> list[Learner]:
 @hookimpl
 def stored_types() -> dict[str, str]:
     return {
-        f"boosters.{name}_{role.lower()}": _home(name, role)
-        for name in CLASSES
-        for role in ("Classifier", "Regressor")
+        f"boosters.{name}_{role.lower()}": _home(name, role) for name in CLASSES for role in ("Classifier", "Regressor")
     }

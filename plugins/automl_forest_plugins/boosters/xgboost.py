@@ -26,9 +26,7 @@ class _XGBoost(Booster):
         watched = [xgboost.DMatrix(training.monitor.X, training.watched_labels, **kinds)] if training.monitor else []
         booster = xgboost.Booster(params, [rows, *watched])
         n_rounds = self._boost(
-            training,
-            lambda at: booster.update(rows, at),
-            lambda: booster.predict(watched[0], validate_features=False),
+            training, lambda at: booster.update(rows, at), lambda: booster.predict(watched[0], validate_features=False)
         )
         return zlib.compress(booster[:n_rounds].save_raw("ubj"), 1)
 

@@ -88,23 +88,14 @@ class EForestEmbedding(ForestTransformer):
         return (self._proximities(rows, range(len(self.forests_))) @ self.projection_).astype(np.float32)
 
     def _learn(
-        self,
-        X: np.ndarray,
-        y: ArrayLike | None,
-        categorical: ArrayLike | None,
-        task: Task | None,
-        folds: Folds | None,
+        self, X: np.ndarray, y: ArrayLike | None, categorical: ArrayLike | None, task: Task | None, folds: Folds | None
     ) -> list[np.ndarray]:
         """Fit, and return the rows that each forest is to describe."""
         self._validate_params()
         random = check_random_state(self.random_state)
         target, regression = check_target(X, y, task) if self.supervised else (None, False)
         everything = np.arange(len(X))
-        folds = (
-            [(everything, everything)]
-            if target is None
-            else list(folds or deal_folds(target, self.cv, random))
-        )
+        folds = [(everything, everything)] if target is None else list(folds or deal_folds(target, self.cv, random))
         self.forests_: list[Forest] = []
         for train, _ in folds:
             rows = random.permutation(train)[:MAX_ROWS]
@@ -113,9 +104,7 @@ class EForestEmbedding(ForestTransformer):
 
         # All forests share the landmarks, so that a column means the same in every fold.
         landmarks = X[random.permutation(len(X))[: LANDMARKS_PER_COMPONENT * self.n_components]]
-        self.landmarks_ = [
-            np.ascontiguousarray(forest.find_leaves(landmarks, 1).T) for forest in self.forests_
-        ]
+        self.landmarks_ = [np.ascontiguousarray(forest.find_leaves(landmarks, 1).T) for forest in self.forests_]
         strengths, directions = np.linalg.eigh(self._proximities(landmarks, range(len(folds))))
         leading = slice(None, -self.n_components - 1, -1)
         self.projection_ = GAIN * directions[:, leading] / np.sqrt(strengths[leading].clip(min=1e-3))
@@ -125,9 +114,7 @@ class EForestEmbedding(ForestTransformer):
         """Rows by landmarks: the share of those forests' trees in which the two reach the same leaf."""
         meetings = np.zeros((len(X), self.landmarks_[0].shape[1]), np.int32)
         for index in forests:
-            _count_meetings(
-                self.forests_[index].find_leaves(X, self._n_threads), self.landmarks_[index], meetings
-            )
+            _count_meetings(self.forests_[index].find_leaves(X, self._n_threads), self.landmarks_[index], meetings)
         return meetings / (len(forests) * len(self.landmarks_[0]))
 
     @property

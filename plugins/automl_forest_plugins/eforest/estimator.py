@@ -47,19 +47,13 @@ class EForest(ForestTransformer):
     }
 
     def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike | None = None,
-        categorical: ArrayLike | None = None,
-        task: Task | None = None,
+        self, X: ArrayLike, y: ArrayLike | None = None, categorical: ArrayLike | None = None, task: Task | None = None
     ) -> Self:
         """Grow the trees. ``categorical`` marks the features that hold codes; ``task`` says what ``y`` is."""
         self._validate_params()
         table = check_table(self, X)
         target, regression = check_target(table, y, task) if self.supervised else (None, False)
-        self.forest_ = self._grow(
-            table, target, regression, categorical, check_random_state(self.random_state)
-        )
+        self.forest_ = self._grow(table, target, regression, categorical, check_random_state(self.random_state))
         self.decoder_ = Decoder(table, self.forest_.binner)
         return self
 
@@ -77,9 +71,7 @@ class EForest(ForestTransformer):
             return self.decoder_.representatives(boxes, self.representative == "midpoint")
 
         longest = max(1, BLOCK_CELLS // (self.n_features_in_ + len(self.decoder_.codes)))
-        return np.vstack(
-            map_on_threads(decode, blocks(len(leaves), longest, self._n_threads), self._n_threads)
-        )
+        return np.vstack(map_on_threads(decode, blocks(len(leaves), longest, self._n_threads), self._n_threads))
 
     def rules(self, X: ArrayLike, trees: ArrayLike | None = None) -> list[Rule]:
         """The Maximal-Compatible Rule of each code. Takes what `inverse_transform` takes."""
@@ -90,17 +82,13 @@ class EForest(ForestTransformer):
     def reconstruction_error(self, X: ArrayLike) -> np.ndarray:
         """An anomaly score: each row's mean squared error, in the standard deviations of the features."""
         rows = check_rows(self, X, "decoder_")
-        return self.decoder_.errors(
-            rows, self.inverse_transform(self.forest_.find_leaves(rows, self._n_threads))
-        )
+        return self.decoder_.errors(rows, self.inverse_transform(self.forest_.find_leaves(rows, self._n_threads)))
 
     def _check_leaves(self, X: ArrayLike, trees: ArrayLike | None) -> np.ndarray:
         check_is_fitted(self, "decoder_")
         given = check_array(X)
         if given.shape[1] != self._n_features_out:
-            raise ValueError(
-                f"A code has a leaf for each of {self._n_features_out} trees, not {given.shape[1]}."
-            )
+            raise ValueError(f"A code has a leaf for each of {self._n_features_out} trees, not {given.shape[1]}.")
         leaves = given.astype(np.int64, order="C")
         if (leaves != given).any():
             raise ValueError("Leaves are whole numbers; pass the output of transform.")

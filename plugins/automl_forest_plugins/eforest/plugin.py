@@ -38,11 +38,7 @@ def cost(problem: Problem, params: Params) -> float:
 @hookimpl
 def stages() -> list[Stage]:
     transformer = f"{PACKAGE}.embedding:EForestEmbedding"
-    return [
-        Stage(
-            "eforest", transformer=transformer, form="codes", supervised=is_supervised, space=space, cost=cost
-        )
-    ]
+    return [Stage("eforest", transformer=transformer, form="codes", supervised=is_supervised, space=space, cost=cost)]
 
 
 @hookimpl

@@ -65,12 +65,11 @@ class Binner(Storable):
 
         named = np.flatnonzero(categorical).tolist()
         columns = [Column(feature, np.empty(0, np.float32), 0) for feature in named]
-        for described in map_on_threads(describe, blocks(X.shape[1], 16), n_threads):
+        for described in map_on_threads(describe, blocks(X.shape[1], 16, n_threads), n_threads):
             columns += described
         if len(columns) > MAX_COLUMNS:
             raise ValueError(
-                f"A forest takes at most {MAX_COLUMNS} features, counting twice those with gaps; "
-                f"X has {len(columns)}."
+                f"A forest takes at most {MAX_COLUMNS} features, counting twice those with gaps; X has {len(columns)}."
             )
         self.features = np.array([column.feature for column in columns], np.uint32)
         self.gap_bins = np.array([column.gap_bin for column in columns], np.uint8)
@@ -85,9 +84,7 @@ class Binner(Storable):
         levels = np.empty((len(self.code_starts) - 1, len(X)), np.uint32)
         lookup = self._lookup
         map_on_threads(
-            lambda rows: _bin_rows(X, rows.start, rows.stop, lookup, bins, levels),
-            blocks(len(X), 4096),
-            n_threads,
+            lambda rows: _bin_rows(X, rows.start, rows.stop, lookup, bins, levels), blocks(len(X), 4096), n_threads
         )
         return Binned(bins, levels)
 
@@ -142,9 +139,7 @@ def _join(parts: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
 
 
 @lean_kernel
-def _bin_rows(
-    X: np.ndarray, start: int, stop: int, lookup: Lookup, bins: np.ndarray, levels: np.ndarray
-) -> None:
+def _bin_rows(X: np.ndarray, start: int, stop: int, lookup: Lookup, bins: np.ndarray, levels: np.ndarray) -> None:
     for first in range(start, stop, 64):  # So few rows stay in the cache while their columns are read.
         for column in range(len(bins)):
             values = X[first : min(first + 64, stop), lookup.features[column]]

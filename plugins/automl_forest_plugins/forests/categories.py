@@ -47,9 +47,7 @@ def order_categories(
 
 
 @inlined
-def _score_levels(
-    levels: np.ndarray, targets: Targets, rows: np.ndarray, stream: np.ndarray, census: Census
-) -> None:
+def _score_levels(levels: np.ndarray, targets: Targets, rows: np.ndarray, stream: np.ndarray, census: Census) -> None:
     """Each level's mean target, blurred by as much as it is in doubt, so that chance is not learnt."""
     direction, scores, counts = census
     for output in range(len(direction)):  # Each tree sees classes or outputs from its own direction.

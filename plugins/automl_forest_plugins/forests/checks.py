@@ -76,6 +76,4 @@ def feature_mask(categorical: ArrayLike | None, n_features: int) -> np.ndarray:
 
 def _check_one_per_row(name: str, values: np.ndarray, n_rows: int) -> None:
     if values.shape != (n_rows,):
-        raise ValueError(
-            f"{name} must have one value for each of the {n_rows} rows, not shape {values.shape}."
-        )
+        raise ValueError(f"{name} must have one value for each of the {n_rows} rows, not shape {values.shape}.")

@@ -81,9 +81,7 @@ class Forest(Storable):
         self._for_blocks(lambda rows, *block: find_leaves(self.trees, *block, leaves[rows]), X, n_threads)
         return leaves
 
-    def _for_blocks(
-        self, visit: Callable[[slice, Binned, np.ndarray], None], X: np.ndarray, n_threads: int
-    ) -> None:
+    def _for_blocks(self, visit: Callable[[slice, Binned, np.ndarray], None], X: np.ndarray, n_threads: int) -> None:
         def prepare_and_visit(rows: slice) -> None:
             visit(rows, self.binner.transform(X[rows]), np.empty((4, rows.stop - rows.start), np.uint32))
 
@@ -100,7 +98,5 @@ class Forest(Storable):
 def _lay_out(X: np.ndarray, binner: Binner, n_threads: int) -> Table:
     by_column, levels = binner.transform(X, n_threads)
     by_row = np.empty(by_column.shape[::-1], np.uint8)
-    map_on_threads(
-        lambda rows: np.copyto(by_row[rows], by_column[:, rows].T), blocks(len(X), BLOCK_ROWS), n_threads
-    )
+    map_on_threads(lambda rows: np.copyto(by_row[rows], by_column[:, rows].T), blocks(len(X), BLOCK_ROWS), n_threads)
     return Table(by_column, by_row, levels, binner.code_starts)

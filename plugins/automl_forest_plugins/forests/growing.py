@@ -94,12 +94,7 @@ class Grower:
 
 @lean_kernel
 def _grow_trees(
-    table: Table,
-    targets: Targets,
-    rules: Rules,
-    seeds: np.ndarray,
-    work: Workspace,
-    grove: Grove,
+    table: Table, targets: Targets, rules: Rules, seeds: np.ndarray, work: Workspace, grove: Grove
 ) -> tuple[np.int64, np.int64]:
     n_nodes = n_mixed = np.int64(0)
     for tree in range(len(seeds)):
@@ -206,9 +201,7 @@ def _choose_split(
             continue
         untried_end -= 1
         columns[place], columns[untried_end] = columns[untried_end], column
-        gain, cut = find_cut(
-            bins, low, high, rules.random_cuts, work.stream, work.encoding, n_slots, work.histogram
-        )
+        gain, cut = find_cut(bins, low, high, rules.random_cuts, work.stream, work.encoding, n_slots, work.histogram)
         better = gain > best_gain
         best_column, best_cut = either(better, column, best_column), either(better, cut, best_cut)
         best_gain, line = max(gain, best_gain), line ^ better
@@ -227,9 +220,7 @@ def _partition(rows: np.ndarray, bins: np.ndarray, cut: int, parted: np.ndarray)
 
 
 @inlined
-def _write_mean(
-    targets: Targets, rows: np.ndarray, weights: np.ndarray, sums: np.ndarray, mean: np.ndarray
-) -> None:
+def _write_mean(targets: Targets, rows: np.ndarray, weights: np.ndarray, sums: np.ndarray, mean: np.ndarray) -> None:
     total = 0.0
     for output in range(len(sums)):
         sums[output] = 0

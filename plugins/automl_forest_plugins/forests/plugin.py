@@ -16,13 +16,15 @@ if TYPE_CHECKING:
 PACKAGE = "automl_forest_plugins.forests"
 MIN_SPLIT_SHARE = 4e-5
 """Splits no node with a smaller share of the rows. It bites from 50,000 rows, and bounds a tree's size."""
+SECONDS_PER_VISIT = 1.5e-9
+"""The time to try one feature on one row at one depth."""
 
 
 @hookimpl
 def learners() -> Iterable[Learner]:
-    yield _learner("random_forest", "RandomForest", "sqrt", promise=0.25, nanoseconds=2.5)
-    yield _learner("extra_trees", "ExtraTrees", "sqrt", promise=0.35, nanoseconds=1.5)
-    yield _learner("completely_random", "CompletelyRandomForest", 1, promise=0.05, nanoseconds=3.0)
+    yield _learner("random_forest", "RandomForest", "sqrt", promise=0.25)
+    yield _learner("extra_trees", "ExtraTrees", "sqrt", promise=0.35)
+    yield _learner("completely_random", "CompletelyRandomForest", 1, promise=0.05)
 
 
 @hookimpl
@@ -40,14 +42,11 @@ def stored_types() -> Mapping[str, str]:
     }
 
 
-def _learner(name: str, kind: str, max_features: str | int, promise: float, nanoseconds: float) -> Learner:
-    """``nanoseconds`` is the time to try one feature on one row at one depth."""
+def _learner(name: str, kind: str, max_features: str | int, promise: float) -> Learner:
     defaults = {"max_features": max_features, "min_samples_split": MIN_SPLIT_SHARE}
 
     def space(trial: Trial) -> Params:
-        params: dict[str, float] = {
-            "min_samples_leaf": trial.suggest_int("min_samples_leaf", 1, 32, log=True)
-        }
+        params: dict[str, float] = {"min_samples_leaf": trial.suggest_int("min_samples_leaf", 1, 32, log=True)}
         if max_features != 1:
             params["max_features"] = trial.suggest_float("max_features", 0.05, 1.0, log=True)
         return params
@@ -58,7 +57,12 @@ def _learner(name: str, kind: str, max_features: str | int, promise: float, nano
         if not isinstance(tried, int | float):
             tried = math.sqrt(problem.n_features)
         visits = params.get("n_estimators", 100) * problem.n_rows * math.log2(problem.n_rows + 1)
-        return 0.01 + visits * (tried + 2) * nanoseconds * 1e-9
+        return 0.01 + visits * (tried + 2) * SECONDS_PER_VISIT
+
+    def portfolio(problem: Problem) -> list[Start]:
+        # A cascade keeps the quick default, but a lone regression forest does better with more.
+        wider = problem.task == "regression" and max_features != 1
+        return [Start({"max_features": 0.5} if wider else {}, promise=promise)]
 
     return Learner(
         name,
@@ -68,7 +72,7 @@ def _learner(name: str, kind: str, max_features: str | int, promise: float, nano
         out_of_bag=True,
         space=space,
         cost=cost,
-        portfolio=lambda problem: [Start(promise=promise)],
+        portfolio=portfolio,
     )
 
 

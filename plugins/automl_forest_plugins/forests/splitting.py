@@ -116,9 +116,7 @@ def perfect_gain(encoding: Encoding, n_slots: int) -> float:
 
 
 @inlined
-def _fill(
-    bins: np.ndarray, origin: int, shift: int, encoding: Encoding, n_slots: int, cells: np.ndarray
-) -> int:
+def _fill(bins: np.ndarray, origin: int, shift: int, encoding: Encoding, n_slots: int, cells: np.ndarray) -> int:
     """Add each entry to its cell. Returns a bit for each bucket in use."""
     used = 0
     if n_slots == 1:
@@ -137,13 +135,7 @@ def _fill(
 
 @inlined
 def _fill_around(
-    common: int,
-    bins: np.ndarray,
-    origin: int,
-    shift: int,
-    encoding: Encoding,
-    n_slots: int,
-    cells: np.ndarray,
+    common: int, bins: np.ndarray, origin: int, shift: int, encoding: Encoding, n_slots: int, cells: np.ndarray
 ) -> int:
     """Like `_fill`, but passes over the rows of the common bucket, which gets what is left of the totals."""
     low, high = max(0, origin + (common << shift)), min(N_BINS, origin + ((common + 1) << shift)) - 1

@@ -10,12 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import (
-    _check_feature_names_in,
-    _check_sample_weight,
-    check_is_fitted,
-    validate_data,
-)
+from sklearn.utils.validation import _check_feature_names_in, _check_sample_weight, check_is_fitted, validate_data
 
 from automl_forest.storable import Storable
 
@@ -80,9 +75,7 @@ class MGBDT(Storable, TransformerMixin, BaseEstimator):
             raise ValueError(f"hidden must hold one or more positive layer widths, not {self.hidden!r}.")
         booster = Booster(self.rounds, self.max_depth, self.learning_rate, effective_n_jobs(self.n_jobs))
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        propagation = Propagation(
-            booster, float(self.target_lr or loss.usual_target_lr), float(self.noise), rng
-        )
+        propagation = Propagation(booster, float(self.target_lr or loss.usual_target_lr), float(self.noise), rng)
         stack = propagation.initial_stack(X, self.hidden, loss.targets.shape[1], self.head == "linear")
         return propagation, stack
 

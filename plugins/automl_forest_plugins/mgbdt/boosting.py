@@ -9,7 +9,7 @@ import xgboost
 from .tree_map import TreeMap
 
 SPLIT_DIRECTIONS = 4
-BINS = 64
+ROUGH_BINS = 64
 LEAF_ROWS = 10
 SAMPLE_ROWS = 2000
 
@@ -28,20 +28,30 @@ class Booster:
     n_threads: int
 
     def boost(
-        self, trees: TreeMap, X: np.ndarray, output: np.ndarray, target: np.ndarray, weight: np.ndarray
+        self,
+        trees: TreeMap,
+        X: np.ndarray,
+        output: np.ndarray,
+        target: np.ndarray,
+        weight: np.ndarray,
+        binned: xgboost.DMatrix | None = None,
     ) -> np.ndarray:
         """Move ``trees``, which now give ``output`` for X, towards ``target``. Returns their new output."""
         residuals = target - output
-        model = self.grow(self.binned(X, weight), main_directions(residuals))
+        model = self.grow(self.rough_bins(X, weight) if binned is None else binned, main_directions(residuals))
         grown = json.loads(model.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
         trees.extend(grown, self.max_depth, X, residuals, weight, self.learning_rate)
-        return target - residuals
+        return trees.resume(X, output, first_tree=-len(grown))
 
-    def binned(self, X: np.ndarray, weight: np.ndarray) -> xgboost.DMatrix:
-        """X in bins taken from a sample, since finding them on all rows takes longer than the trees do."""
-        sample = X[:: max(1, len(X) // SAMPLE_ROWS)]
-        bins = xgboost.QuantileDMatrix(sample, max_bin=BINS, nthread=self.n_threads)
-        return xgboost.QuantileDMatrix(X, weight=weight, ref=bins, max_bin=BINS, nthread=self.n_threads)
+    def fine_bins(self, X: np.ndarray, weight: np.ndarray) -> xgboost.DMatrix:
+        """XGBoost's own bins, for an input that is used many times."""
+        return xgboost.QuantileDMatrix(X, weight=weight, nthread=self.n_threads)
+
+    def rough_bins(self, X: np.ndarray, weight: np.ndarray) -> xgboost.DMatrix:
+        """A few quantiles of a sample, since fine bins take longer to find than an epoch's trees."""
+        sample = np.sort(X[:: max(1, len(X) // SAMPLE_ROWS)], axis=0)
+        edges = xgboost.QuantileDMatrix(sample[np.linspace(0, len(sample) - 1, ROUGH_BINS, dtype=int)], nthread=1)
+        return xgboost.QuantileDMatrix(X, weight=weight, ref=edges, nthread=self.n_threads)
 
     def grow(self, rows: xgboost.DMatrix, residuals: np.ndarray) -> xgboost.Booster:
         """One epoch's trees for the residuals."""
@@ -49,7 +59,6 @@ class Booster:
         settings = {
             "max_depth": self.max_depth,
             "learning_rate": self.learning_rate,
-            "max_bin": BINS,
             "base_score": 0,
             "min_child_weight": min(LEAF_ROWS, len(residuals) / 20),
             "multi_strategy": "multi_output_tree" if residuals.shape[1] > 1 else "one_output_per_tree",

@@ -63,9 +63,7 @@ class MGBDTFeatures(MGBDT):
         for train, held_out in folds:
             stack = deepcopy(start)
             if weight[train].any():
-                propagation.train(
-                    stack, table[train], type(loss)(loss.targets[train]), weight[train], self.epochs
-                )
+                propagation.train(stack, table[train], type(loss)(loss.targets[train]), weight[train], self.epochs)
             features[held_out] = stack.hidden(table[held_out])[-1]
             self.stacks_.append(stack)
         if np.isnan(features).all():

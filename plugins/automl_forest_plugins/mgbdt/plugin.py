@@ -29,7 +29,7 @@ def cost(problem: Problem, params: Params) -> float:
     widths, epochs = [problem.n_features, *params.get("hidden", (8, 8))], params.get("epochs", 20)
     inputs = widths[:-1] + widths[2:]
     rounds, depth = params.get("rounds", 5), params.get("max_depth", 5)
-    growing = sum(1e-3 + n * (4e-4 + 1.2e-8 * depth * problem.n_rows) * rounds / 5 for n in inputs)
+    growing = sum(1e-3 + n * (2e-5 * 2**depth + 6e-9 * depth * problem.n_rows) * rounds / 5 for n in inputs)
     revisiting = 4 * (len(widths) - 2) * problem.n_rows * 1e-8 * rounds * epochs / 2
     return (N_FOLDS * epochs + 1) * (growing + revisiting)
 

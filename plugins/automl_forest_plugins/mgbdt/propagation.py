@@ -37,7 +37,7 @@ class Propagation:
         for trees in stack.maps:
             layers.append(trees(layers[-1]))
         inverses = [TreeMap(layer.shape[1]) for layer in layers[1:-1]]
-        losses = []
+        bottom_bins, losses = self.booster.fine_bins(X, weight), []
         for _ in range(epochs):
             for forward, inverse, below in zip(stack.maps[1:], inverses, layers[1:]):
                 self._learn_inverse(forward, inverse, below, weight)
@@ -45,24 +45,20 @@ class Propagation:
             for inverse in reversed(inverses):
                 targets.insert(0, inverse(targets[0]))
             for level, (trees, target) in enumerate(zip(stack.maps, targets)):
-                # Only the bottom layer's input stands still, so only its output is known from the last epoch.
-                output = trees(layers[level]) if level else layers[1]
-                layers[level + 1] = self.booster.boost(trees, layers[level], output, target, weight)
+                # Only the bottom layer's input stands still, so only its output and bins can be kept.
+                output, bins = (trees(layers[level]), None) if level else (layers[1], bottom_bins)
+                layers[level + 1] = self.booster.boost(trees, layers[level], output, target, weight, bins)
             outputs = stack.head(layers[-1]) if stack.head else layers[-1]
             losses.append(float(np.average(loss.per_row(outputs), weights=weight)))
         return losses
 
-    def _learn_inverse(
-        self, forward: TreeMap, inverse: TreeMap, below: np.ndarray, weight: np.ndarray
-    ) -> None:
+    def _learn_inverse(self, forward: TreeMap, inverse: TreeMap, below: np.ndarray, weight: np.ndarray) -> None:
         """Noise teaches the inverse the surroundings of the layer's values, which is where targets lie."""
         noisy = below + self._noise(below, self.noise)
         above = forward(noisy)
         self.booster.boost(inverse, above, inverse(above), noisy, weight)
 
-    def _top_target(
-        self, head: LinearHead | None, top: np.ndarray, loss: Loss, weight: np.ndarray
-    ) -> np.ndarray:
+    def _top_target(self, head: LinearHead | None, top: np.ndarray, loss: Loss, weight: np.ndarray) -> np.ndarray:
         if head is None:
             return top - self.target_lr * loss.gradient(top).astype(np.float32)
         head.descend(top, loss.gradient(head(top)), weight)

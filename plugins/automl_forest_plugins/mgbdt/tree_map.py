@@ -21,18 +21,19 @@ class TreeMap(Storable):
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """The sum of each row's leaves."""
-        output = np.zeros((len(X), self.values.shape[1]), np.float32)
-        _add_leaves(X, self.roots, self.links, self.cuts, self.depth, self.values, output)
+        return self.resume(X, np.zeros((len(X), self.values.shape[1]), np.float32), first_tree=0)
+
+    def resume(self, X: np.ndarray, output: np.ndarray, first_tree: int) -> np.ndarray:
+        """Add later trees to the output of earlier ones, with the very rounding of a full prediction.
+
+        The layer above cuts exactly at these values, so the last bit decides which way a row goes.
+        """
+        output = output.copy()
+        _add_leaves(X, self.roots[first_tree:], self.links, self.cuts, self.depth, self.values, output)
         return output
 
     def extend(
-        self,
-        trees: list[dict],
-        depth: int,
-        X: np.ndarray,
-        residuals: np.ndarray,
-        weight: np.ndarray,
-        rate: float,
+        self, trees: list[dict], depth: int, X: np.ndarray, residuals: np.ndarray, weight: np.ndarray, rate: float
     ) -> None:
         """Add trees from XGBoost's JSON, with leaves that each explain ``rate`` of what is left of the
         residuals. These are reduced in place.
@@ -50,7 +51,8 @@ class TreeMap(Storable):
             cuts.append(tree_cuts)
             values.append(tree_values)
             n_nodes, n_leaves = n_nodes + len(tree_cuts), n_leaves + len(tree_values)
-        self.roots, self.links, self.cuts, self.values = map(np.concatenate, (roots, links, cuts, values))
+        self.roots, self.links = np.concatenate(roots), np.concatenate(links)
+        self.cuts, self.values = np.concatenate(cuts), np.concatenate(values)
 
 
 def _read_tree(tree: dict) -> tuple[np.ndarray, np.ndarray]:

@@ -9,9 +9,7 @@ from .layers import Parameter
 Learn = Callable[[np.ndarray], None]
 
 
-def periodic(
-    x: np.ndarray, frequency: Parameter, phase: Parameter, mixture: Parameter
-) -> tuple[np.ndarray, Learn]:
+def periodic(x: np.ndarray, frequency: Parameter, phase: Parameter, mixture: Parameter) -> tuple[np.ndarray, Learn]:
     """Learned mixtures of learned waves of each number, which let a network draw sharp detail.
 
     ``frequency`` and ``phase`` are (columns, waves, 1), and ``mixture`` is (columns, outputs, waves).

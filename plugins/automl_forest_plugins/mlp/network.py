@@ -22,10 +22,7 @@ def initial_weights(
     n_numbers = len(columns.numeric)
     n_waves, n_mixed = (WAVES, WAVE_OUTPUTS) if frequency else (0, 0)
     # A column with few categories starts out one-hot encoded.
-    tables = [
-        np.eye(n, width, -1) if n == width + 1 else rng.normal(0, 0.1, (n, width))
-        for n, width in columns.shapes
-    ]
+    tables = [np.eye(n, width, -1) if n == width + 1 else rng.normal(0, 0.1, (n, width)) for n, width in columns.shapes]
     n_inputs = n_numbers * (1 + n_mixed) + len(columns.gappy) + len(columns.owner)
     weights = {
         "frequency": rng.normal(0, frequency, (n_numbers, n_waves, 1)),
@@ -100,9 +97,7 @@ class Network:
         return np.vstack([self(X[start : start + BLOCK_ROWS])[0] for start in range(0, len(X), BLOCK_ROWS)])
 
 
-def _affine(
-    weight: np.ndarray, bias: np.ndarray, rate: float = 1, rotate: bool = False
-) -> tuple[Parameter, Parameter]:
+def _affine(weight: np.ndarray, bias: np.ndarray, rate: float = 1, rotate: bool = False) -> tuple[Parameter, Parameter]:
     """Wide layers take small steps, so that one learning rate suits every width."""
     rate /= max(len(weight), 64) ** 0.5
     return Parameter(weight, rate, rotate=rotate), Parameter(bias, VECTOR_RATE, decay=0)

@@ -61,8 +61,7 @@ class Optimiser:
 
     def __init__(self, parameters: Iterable[Parameter]) -> None:
         self.rules = [
-            (p, Soap(p.value) if p.rotate and len(p.value) <= MAX_ROTATED_INPUTS else Adam(p.value))
-            for p in parameters
+            (p, Soap(p.value) if p.rotate and len(p.value) <= MAX_ROTATED_INPUTS else Adam(p.value)) for p in parameters
         ]
 
     def step(self, learning_rate: float, weight_decay: float = 0.0) -> None:
@@ -76,9 +75,7 @@ class Optimiser:
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _adam(
-    gradient: np.ndarray, mean: np.ndarray, square: np.ndarray, correction: float, direction: np.ndarray
-) -> None:
+def _adam(gradient: np.ndarray, mean: np.ndarray, square: np.ndarray, correction: float, direction: np.ndarray) -> None:
     one, tiny = np.float32(1), np.float32(1e-16)
     for i in range(len(gradient)):
         g = gradient[i] + tiny  # Or an idle weight's moments would decay into slow denormal numbers.

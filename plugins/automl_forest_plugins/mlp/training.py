@@ -68,14 +68,10 @@ class Trainer:
         schedule = progress_by_step(n_steps, monitor, n_steps * self.batch_size)
         for step, (progress, rows) in enumerate(zip(schedule, batches(len(X), self.batch_size, rng))):
             dropout = self.dropout * noise * min(1, step / steps_per_epoch / DROPOUT_EPOCHS)
-            outputs, learn = network(
-                X[rows], partial(drop, share=dropout, rng=rng) if dropout > 0.01 else None
-            )
+            outputs, learn = network(X[rows], partial(drop, share=dropout, rng=rng) if dropout > 0.01 else None)
             residuals, gradient = objective.errors(outputs, y[rows])
             learn(gradient * row_shares[rows])
-            unexplained = float(np.vdot(residuals * row_shares[rows], residuals)) / (
-                objective.variance + 1e-9
-            )
+            unexplained = float(np.vdot(residuals * row_shares[rows], residuals)) / (objective.variance + 1e-9)
             noise += 0.05 * (min(unexplained, 1) - noise)
             decay = self.weight_decay * (1 + 75 * noise / max(steps_per_epoch, 8))
             optimiser.step(self.learning_rate * rate_share(progress), decay)

@@ -129,18 +129,12 @@ class MultiGrainedScanning(Storable, ClassNamePrefixFeaturesOutMixin, Transforme
         random = check_random_state(self.random_state)
         folds = list(folds or deal_folds(target, self.cv, random))
         self.forests_ = [
-            [self._grow(grain, images, targets, train, random) for grain in self.grains_]
-            for train, _ in folds
+            [self._grow(grain, images, targets, train, random) for grain in self.grains_] for train, _ in folds
         ]
         return images, [held_out for _, held_out in folds]
 
     def _grow(
-        self,
-        grain: Grain,
-        images: np.ndarray,
-        targets: Targets,
-        rows: np.ndarray,
-        random: np.random.RandomState,
+        self, grain: Grain, images: np.ndarray, targets: Targets, rows: np.ndarray, random: np.random.RandomState
     ) -> list[PatchForest]:
         most = min(self.max_patches, MAX_SAMPLE_BYTES // len(grain.offsets))
         generator = np.random.default_rng(random.randint(2**31))
@@ -162,11 +156,7 @@ class MultiGrainedScanning(Storable, ClassNamePrefixFeaturesOutMixin, Transforme
 
         def fill(rows: slice) -> None:
             for fold in folds:
-                maps = [
-                    forest.scan(images[rows], grain)
-                    for grain, pair in zip(self.grains_, fold)
-                    for forest in pair
-                ]
+                maps = [forest.scan(images[rows], grain) for grain, pair in zip(self.grains_, fold) for forest in pair]
                 features[rows] += np.hstack([part.reshape(len(part), -1) for part in maps]) / len(folds)
 
         n_threads = min(effective_n_jobs(self.n_jobs), len(images))

@@ -27,11 +27,7 @@ def split_shape(shape: Sequence[int], n_features: int) -> tuple[tuple[int, ...],
 
 
 def plan_grains(
-    axes: tuple[int, ...],
-    n_channels: int,
-    windows: Sequence[Size] | None,
-    stride: Size | None,
-    pool: Size | None,
+    axes: tuple[int, ...], n_channels: int, windows: Sequence[Size] | None, stride: Size | None, pool: Size | None
 ) -> list[Grain]:
     """A grain for each window."""
 
@@ -45,9 +41,7 @@ def plan_grains(
     if not len(windows):
         raise ValueError("windows must hold at least one size.")
     image = pair("shape", axes)
-    steps = pair(
-        "stride", [max(1, axis // STRIDES[len(axes)]) for axis in axes] if stride is None else stride
-    )
+    steps = pair("stride", [max(1, axis // STRIDES[len(axes)]) for axis in axes] if stride is None else stride)
     grains = []
     for size in windows:
         window = pair("A window", size)
@@ -59,9 +53,7 @@ def plan_grains(
 
 
 def _whole_numbers(name: str, values: Any, lengths: tuple[int, ...]) -> tuple[int, ...]:
-    if len(values) not in lengths or not all(
-        isinstance(value, int | np.integer) and value > 0 for value in values
-    ):
+    if len(values) not in lengths or not all(isinstance(value, int | np.integer) and value > 0 for value in values):
         count = " or ".join(map(str, lengths))
         raise ValueError(f"{name} must be {count} positive whole numbers, not {values!r}.")
     return tuple(map(int, values))

@@ -55,9 +55,7 @@ class PatchForest(Storable):
             min_split=2 * min_leaf,
             min_leaf=min_leaf,
         )
-        bagger = Bagger(
-            np.ones(n_patches, np.float32), None, n_patches, None if completely_random else n_patches
-        )
+        bagger = Bagger(np.ones(n_patches, np.float32), None, n_patches, None if completely_random else n_patches)
         trees = Forest.grow(patches, AlreadyBinned(width), targets, bagger, rules, seeds, n_threads)[0].trees
         self.trees = trees._replace(values=(trees.values * FULL).round().astype(np.uint16))
 

@@ -119,9 +119,7 @@ class SparseCoding(Storable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         check_is_fitted(self)
         codes = check_array(X)
         if codes.shape[1] != self._n_features_out:
-            raise ValueError(
-                f"Expected the {self._n_features_out} columns of transform, got {codes.shape[1]}."
-            )
+            raise ValueError(f"Expected the {self._n_features_out} columns of transform, got {codes.shape[1]}.")
         if self.split_sign:
             codes = np.subtract(*np.hsplit(codes, 2))
         return codes @ self.components_ * self.scale_ + self.mean_
@@ -181,9 +179,7 @@ class SparseCoding(Storable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         map_on_threads(solve, blocks(len(rows), BLOCK_ROWS), n_threads)
 
     def _scaled(self, rows: np.ndarray) -> np.ndarray:
-        scaled = np.full(
-            (len(rows), self.n_features_in_ + bool(self.standardize and self.lift)), float(self.lift)
-        )
+        scaled = np.full((len(rows), self.n_features_in_ + bool(self.standardize and self.lift)), float(self.lift))
         scaled[:, : self.n_features_in_] = (rows - self.mean_) / self.scale_
         return scaled
 

@@ -42,13 +42,7 @@ def feature_sign(gram: np.ndarray, correlations: np.ndarray, alpha: float, codes
     """Minimise ``s @ gram @ s / 2 - s @ correlation + alpha * |s|`` per row of `codes`, from its value."""
     k = len(gram)
     active = Active(
-        np.empty(k, np.uint32),
-        np.empty(k),
-        np.empty(k),
-        np.empty(k),
-        np.empty((k, k)),
-        np.empty(k),
-        np.empty(k),
+        np.empty(k, np.uint32), np.empty(k), np.empty(k), np.empty(k), np.empty((k, k)), np.empty(k), np.empty(k)
     )
     residual = np.empty(k)
     for row in range(len(codes)):
@@ -91,9 +85,7 @@ def largest(values: np.ndarray) -> int:
 
 
 @inner
-def correlate_residual(
-    gram: np.ndarray, correlation: np.ndarray, active: Active, size: int, out: np.ndarray
-) -> None:
+def correlate_residual(gram: np.ndarray, correlation: np.ndarray, active: Active, size: int, out: np.ndarray) -> None:
     """Each atom's correlation with what the active atoms leave unexplained."""
     for j in range(len(out)):
         out[j] = correlation[j]
@@ -134,9 +126,7 @@ def project(gram: np.ndarray, active: Active, size: int, atom: int) -> float:
 
 
 @inner
-def enter(
-    active: Active, size: int, atom: int, value: float, sign: float, pull: float, outside: float
-) -> int:
+def enter(active: Active, size: int, atom: int, value: float, sign: float, pull: float, outside: float) -> int:
     """Append the atom that was just projected. Returns the new size."""
     scale = 1 / np.sqrt(outside)
     for i in range(size):

@@ -9,9 +9,7 @@ MAX_STEPS = 100
 MAX_HALVINGS = 30
 
 
-def best_atoms(
-    usage: np.ndarray, target: np.ndarray, atoms: np.ndarray, tolerance: float = 1e-6
-) -> np.ndarray:
+def best_atoms(usage: np.ndarray, target: np.ndarray, atoms: np.ndarray, tolerance: float = 1e-6) -> np.ndarray:
     """The atoms B of norm at most 1 that minimise ``|X - S @ B|**2``.
 
     `usage` is ``S.T @ S``, `target` is ``S.T @ X`` and `atoms` is the previous B. Newton's method

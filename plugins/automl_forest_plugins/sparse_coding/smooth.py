@@ -18,12 +18,7 @@ def stiffness(value: float, logarithmic: bool, epsilon: float) -> float:
 
 @kernel(fastmath=True, error_model="numpy")
 def conjugate_gradients(
-    gram: np.ndarray,
-    correlations: np.ndarray,
-    alpha: float,
-    logarithmic: bool,
-    epsilon: float,
-    codes: np.ndarray,
+    gram: np.ndarray, correlations: np.ndarray, alpha: float, logarithmic: bool, epsilon: float, codes: np.ndarray
 ) -> None:
     """Improve each row of `codes` under ``log(1 + s**2)``, or else under ``sqrt(s**2 + epsilon)``."""
     k = len(gram)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from itertools import combinations
 
-import lightgbm
 import numpy as np
 
+from automl_forest_plugins.tabular.screening import rough_errors
 from automl_forest_plugins.tabular.supervised import CrossFitted, Folds
 
 SCREENED_ROWS = 10_000
@@ -28,20 +28,16 @@ class Arithmetic(CrossFitted):
     ) -> np.ndarray:
         step = len(X) // SCREENED_ROWS + 1
         sample = np.ascontiguousarray(X[::step])
-        errors, usefulness = _rough_errors(sample, targets[::step], weights[::step], categorical)
+        errors, usefulness = rough_errors(sample, targets[::step], weights[::step], categorical)
         ranked = np.argsort(-usefulness, kind="stable")
         varied = (np.diff(np.sort(sample, axis=0), axis=0) > 0).sum(axis=0) >= 3
-        numeric = [column for column in ranked if varied[column] and not categorical[column]][
-            :NUMERIC_COLUMNS
-        ]
+        numeric = [column for column in ranked if varied[column] and not categorical[column]][:NUMERIC_COLUMNS]
         grouping = [column for column in ranked if varied[column] and categorical[column]][:GROUPING_COLUMNS]
 
         self.pairs_ = np.array(
             [(operation, *pair) for pair in combinations(numeric, 2) for operation in range(4)], int
         ).reshape(-1, 3)
-        self.groups_ = [
-            (int(by), int(of), _group_means(X[:, by], X[:, of])) for by in grouping for of in numeric[:5]
-        ]
+        self.groups_ = [(int(by), int(of), _group_means(X[:, by], X[:, of])) for by in grouping for of in numeric[:5]]
         candidates = self.transform(sample)
         kept = np.sort(_most_telling(candidates, errors, self.n_features))
         self.groups_ = [self.groups_[at - len(self.pairs_)] for at in kept if at >= len(self.pairs_)]
@@ -59,42 +55,13 @@ class Arithmetic(CrossFitted):
         return features
 
 
-def _rough_errors(
-    X: np.ndarray, targets: np.ndarray, weights: np.ndarray, categorical: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """What shallow trees leave unexplained, and how much they use each column."""
-    params = {
-        "learning_rate": 0.25,
-        "num_leaves": 8,
-        "max_bin": 63,
-        "num_threads": 1,
-        "verbosity": -1,
-        "force_col_wise": True,
-    }
-    rows = lightgbm.Dataset(
-        X,
-        targets[:, 0],
-        weight=weights,
-        categorical_feature=np.flatnonzero(categorical).tolist(),
-        params=params,
-    ).construct()
-    errors, usefulness = [], np.zeros(X.shape[1])
-    for target in targets.T:
-        booster = lightgbm.train(params, rows.set_label(target), 25, keep_training_booster=True)
-        errors.append(target - booster.predict(X, num_threads=1))
-        usefulness += booster.feature_importance("gain")
-    return np.column_stack(errors), usefulness
-
-
 def _most_telling(candidates: np.ndarray, errors: np.ndarray, count: int) -> np.ndarray:
     """Greedily, the candidates whose quantile bins explain most of the errors that are still left."""
     n_bins = min(BINS, len(errors) // 20)
     if n_bins < 2 or not candidates.size:
         return np.array([], int)
     size = len(errors) // n_bins
-    order = np.argsort(np.ascontiguousarray(candidates.T), axis=1)[:, : size * n_bins].reshape(
-        -1, n_bins, size
-    )
+    order = np.argsort(np.ascontiguousarray(candidates.T), axis=1)[:, : size * n_bins].reshape(-1, n_bins, size)
     left, running = np.ascontiguousarray(errors.T, np.float32), np.arange(len(order))
     kept = []
     while len(running) and len(kept) < count:
@@ -111,6 +78,4 @@ def _group_means(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
     known = ~np.isnan(codes + values)
     codes, values = codes[known].astype(int), values[known].astype(np.float64)
     overall = values.sum() / max(len(values), 1)
-    return np.append((np.bincount(codes, values) + overall) / (np.bincount(codes) + 1), overall).astype(
-        np.float32
-    )
+    return np.append((np.bincount(codes, values) + overall) / (np.bincount(codes) + 1), overall).astype(np.float32)

@@ -29,9 +29,7 @@ def stages() -> list[Stage]:
             form="codes",
             supervised=True,
             space=lambda trial: {"smoothing": trial.suggest_categorical("smoothing", [2.0, 30.0])},
-            cost=lambda problem, _: (
-                0.03 + 1.5e-6 * problem.n_rows * min(len(problem.levels) + problem.n_repeating, 12)
-            ),
+            cost=lambda problem, _: 0.03 + 1.5e-6 * problem.n_rows * min(len(problem.levels) + problem.n_repeating, 12),
             unsuitable=_nothing_to_encode,
         ),
         Stage(
@@ -51,9 +49,7 @@ def stages() -> list[Stage]:
             supervised=True,
             automatic=True,
             cost=lambda problem, _: 0.05 + 4e-5 * problem.n_rows,
-            unsuitable=lambda problem: (
-                None if problem.has_sparse else "there is no text and no wide sparse input"
-            ),
+            unsuitable=lambda problem: None if problem.has_sparse else "there is no text and no wide sparse input",
         ),
         Stage(
             "log_target",

@@ -28,7 +28,7 @@ class CrossFitted(Storable, BaseEstimator):
         task: str | None = None,
         folds: Folds | None = None,
     ) -> np.ndarray:
-        if folds is None:
+        if not folds:
             folds = list(KFold(min(5, len(y)), shuffle=True, random_state=0).split(y))
         weights = np.ones(len(y)) if sample_weight is None else sample_weight
         categorical = np.zeros(X.shape[1], bool) if categorical is None else categorical

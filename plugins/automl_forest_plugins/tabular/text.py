@@ -22,12 +22,7 @@ class TextFeatures(CrossFitted):
     _most_targets = 30
 
     def _fit(
-        self,
-        X: sparse.csr_matrix,
-        targets: np.ndarray,
-        weights: np.ndarray,
-        categorical: np.ndarray,
-        folds: Folds,
+        self, X: sparse.csr_matrix, targets: np.ndarray, weights: np.ndarray, categorical: np.ndarray, folds: Folds
     ) -> np.ndarray:
         frequency = X.getnnz(axis=0)
         commonest = np.argsort(-frequency, kind="stable")[: self.max_terms]
@@ -37,22 +32,13 @@ class TextFeatures(CrossFitted):
 
         def regress(rows: np.ndarray | slice) -> np.ndarray:
             coefficients = ridge_regression(
-                weighted[rows],
-                targets[rows],
-                self.alpha,
-                sample_weight=weights[rows],
-                solver="lsqr",
-                tol=1e-3,
+                weighted[rows], targets[rows], self.alpha, sample_weight=weights[rows], solver="lsqr", tol=1e-3
             )
             return coefficients.reshape(targets.shape[1], -1).T
 
         sample = weighted[:: X.shape[0] // 20_000 + 1]
         topics = randomized_svd(
-            sample,
-            min(self.n_topics, *sample.shape),
-            n_oversamples=4,
-            n_iter=2,
-            random_state=self.random_state,
+            sample, min(self.n_topics, *sample.shape), n_oversamples=4, n_iter=2, random_state=self.random_state
         )[2].T
         self.projection_ = np.column_stack([regress(slice(None)), topics]).astype(np.float32)
         features = self.transform(X)
@@ -62,19 +48,13 @@ class TextFeatures(CrossFitted):
         return features
 
     def transform(self, X: sparse.csr_matrix) -> np.ndarray:
-        return np.column_stack([self._weighted(X) @ self.projection_, np.log1p(np.diff(X.indptr))]).astype(
-            np.float32
-        )
+        return np.column_stack([self._weighted(X) @ self.projection_, np.log1p(np.diff(X.indptr))]).astype(np.float32)
 
     def _weighted(self, X: sparse.csr_matrix) -> sparse.csr_matrix:
         """Known terms only, damped, weighted by rarity, and scaled to unit length."""
         terms = np.searchsorted(self.terms_, X.indices).clip(max=len(self.terms_) - 1)
         known = self.terms_[terms] == X.indices
-        rows, terms, counts = (
-            np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))[known],
-            terms[known],
-            X.data[known],
-        )
+        rows, terms, counts = (np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))[known], terms[known], X.data[known])
         values = np.sign(counts) * np.log1p(np.abs(counts)) * self.rarity_[terms]
         values /= np.sqrt(np.bincount(rows, values**2, X.shape[0]) + 1e-30)[rows]
         return sparse.csr_matrix((values, (rows, terms)), (X.shape[0], len(self.terms_)), np.float32)
