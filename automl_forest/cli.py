@@ -65,8 +65,9 @@ def fit(
     time_limit: TimeLimit = None, n_trials: Trials = None, metric: MetricName = None, task: Task = None,
     group: Group = None, time_column: Time = None, fold: Fold = None, weight: Weight = None, ignore: Ignore = None,
     extra_train: Extra = None, unlabeled: Unlabeled = None, learners: Learners = None, stages: Stages = None,
-    recipe: Recipe = None, refits: Refits = 0, max_predict_ms: Latency = None, run_dir: RunDir = None, fresh: Fresh = False,
-    scheduler: Scheduler = None, n_jobs: Jobs = None, memory_limit: Memory = None, seed: Seed = 0, verbose: Verbose = 1,
+    recipe: Recipe = None, refits: Refits = 0, max_predict_ms: Latency = None, run_dir: RunDir = None,
+    fresh: Fresh = False, scheduler: Scheduler = None, n_jobs: Jobs = None, memory_limit: Memory = None,
+    seed: Seed = 0, verbose: Verbose = 1,
 ) -> None:  # fmt: skip
     """Search for a model of one column of a table, and save it."""
     options, started = dict(locals()), time.monotonic()
@@ -151,8 +152,8 @@ def compete(
     if any(len(pair) != 2 or not all(Path(path).is_file() for path in pair) for pair in pairs):
         raise AutoForestError("--blend takes two existing files with a comma between them.")
     report = report or Path(f"{out}.html")
-    for path in filter(None, (save_model, report)):
-        check_writable(path)
+    for output in filter(None, (save_model, report)):
+        check_writable(output)
     passed = (
         "out",
         "train",
@@ -224,7 +225,7 @@ def _settings(options: dict[str, Any], started: float) -> Iterator[dict[str, Any
     """The estimator's parameters from a command's options, with a Dask client that is closed afterwards."""
     from automl_forest.saving.model_file import read_recipe_file
 
-    settings = {
+    settings: dict[str, Any] = {
         name: options.get(name)
         for name in ("n_trials", "metric", "refits", "max_predict_ms", "n_jobs", "memory_limit", "verbose")
     }

@@ -64,7 +64,7 @@ def test_ranked_labels(run):
 def test_without_a_sample(run, capsys):
     assert list(run({"y": value}, None).columns) == ["id", "y"]
     assert "Target: y (regression)" in capsys.readouterr().out
-    with pytest.raises(AutoForestError, match="'y', 'z'.*--target"):
+    with pytest.raises(AutoForestError, match=r"'y', 'z'.*--target"):
         run({"y": value, "z": won}, None)
     assert list(run({"y": value, "z": won}, None, target="z").columns) == ["id", "z"]
 

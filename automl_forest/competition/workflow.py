@@ -99,7 +99,8 @@ def compete(
     roles = replace(roles, ignore=[*ignore, *unusable])
     _warn_of_drift(training.drop(columns=unusable), testing)
 
-    registry, entry, filled = Registry(settings.get("plugins")), Entry(), {}
+    registry, entry = Registry(settings.get("plugins")), Entry()
+    filled: dict[str, Any] = {}
     known = registry.metric(metric) if isinstance(metric, str) else metric if isinstance(metric, Metric) else None
     extra, no_labels = (None if path is None else read_table(path) for path in (extra_train, unlabeled))
     for at, name in enumerate(layout.targets):

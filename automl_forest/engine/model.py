@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -107,7 +108,7 @@ class Model(Storable):
             needed = {*np.flatnonzero(layer.weights), *(bridge.feeders if bridge else ())}
             needed = set(range(len(layer.members))) if wants_vectors else needed
             outputs = _outputs({at: layer.members[at] for at in needed}, table, features, vectors, depth, n_jobs)
-            blend = sum(weight * outputs[at] for at, weight in enumerate(layer.weights) if weight)
+            blend: Any = sum(weight * outputs[at] for at, weight in enumerate(layer.weights) if weight)
             if depth:
                 blend = blend + max(0.0, 1 - layer.weights.sum()) * result[rows]
             blend = layer.calibration(blend) if layer.calibration else blend

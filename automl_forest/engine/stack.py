@@ -84,7 +84,7 @@ class Stack:
     ) -> "Stack":
         """Blend a layer's candidates with each other and with the stack beneath them."""
         predictions = [candidate.oof for candidate in candidates] + ([lower.oof] if lower else [])
-        rows = covered(sum(prediction[:, :1] for prediction in predictions))
+        rows = covered(np.sum([prediction[:, :1] for prediction in predictions], axis=0))
         weights, blend = blend_weights(predictions, rows, data, scorer)
         calibration = None
         if data.y.ndim == 1 and len(predictions) > 1:

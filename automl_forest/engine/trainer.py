@@ -175,7 +175,7 @@ class Trainer:
         if data.y.ndim == 1:
             calibration = Calibration.fit(oof[rows], data.y[rows], data.weights(rows))
             oof = calibration(oof.astype(np.float32))
-        models = [each.learner and FittedFold(job.stages[at], each.learner) for at, each in enumerate(outputs)]
+        models = [FittedFold(job.stages[at], each.learner) if each.learner else None for at, each in enumerate(outputs)]
         fitted = FittedMember([model for model in models[-job.n_refits :] if model], calibration)
         by_fold = [model for model, fold in zip(models, job.folds) if fold is not None]
         return Candidate(job.member, job.depth, fitted, oof, job.seconds_spent, by_fold)

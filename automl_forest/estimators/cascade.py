@@ -23,7 +23,7 @@ FOLDS = 5
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Cascade(TransformerMixin, Estimator, auto_wrap_output_keys=None):
+class Cascade(TransformerMixin, Estimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     recipe: Mapping[str, Any] | None = None
     max_layers: int | None = None
     final_learner: Any = None

@@ -9,7 +9,7 @@ from automl_forest.estimators.cascade import CascadeClassifier, CascadeRegressor
 from automl_forest.registry import Registry
 from automl_forest.saving.model_file import load_model
 
-ESTIMATORS = {
+ESTIMATORS: dict[str, Any] = {
     each.__name__: each for each in (AutoForestClassifier, AutoForestRegressor, CascadeClassifier, CascadeRegressor)
 }
 

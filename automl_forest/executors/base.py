@@ -47,6 +47,9 @@ def relay(done: Any, call: Future[Any]) -> None:
         try:
             result = done.result()
         except BaseException as error:
-            call.set_exception(error)
+            died = isinstance(error, concurrent.futures.BrokenExecutor)
+            call.set_exception(
+                ChildProcessError("its worker died, by a crash or for lack of memory") if died else error
+            )
         else:
             call.set_result(result)

@@ -31,7 +31,7 @@ def key(cell: object) -> str:
 def distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each row's position among the keys of the column's distinct cells, and those keys. A gap's key is ""."""
     try:
-        codes, cells = pd.factorize(column.array)
+        codes, cells = pd.factorize(column)
     except TypeError as error:
         raise TypeError(
             f"Column {column.name!r} holds collections; each argument must be a string or a number."
@@ -68,11 +68,11 @@ def date_spelling(texts: Sequence[str], column: object) -> str | None:
         guesses = [guess_datetime_format(texts[0], dayfirst=first) for first in (False, True)]
     readings: dict[str, list[float | None]] = {}
     for spelling in filter(None, [ISO, *guesses, *_SHORT_YEARS]):
-        if not spelling.startswith("%Y") or spelling.find("%m") < spelling.find("%d"):
-            if all(timestamp(text, spelling) is not None for text in texts):
-                if spelling == ISO:
-                    return ISO
-                readings[spelling] = [timestamp(text, spelling) for text in texts[:100]]
+        is_year_day_month = spelling.startswith("%Y") and spelling.find("%m") > spelling.find("%d")
+        if not is_year_day_month and all(timestamp(text, spelling) is not None for text in texts):
+            if spelling == ISO:
+                return ISO
+            readings[spelling] = [timestamp(text, spelling) for text in texts[:100]]
     if len(set(map(tuple, readings.values()))) > 1:
         raise AutoForestError(
             f"In column {column!r}, dates such as {texts[0]!r} could be day first or month first; "

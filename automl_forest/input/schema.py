@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ DENSE_CELLS = 200_000_000
 DENSE_COLUMNS = 5_000
 """Sparse input within both limits is made dense. Past them only its fullest columns are."""
 
-Raw = pd.DataFrame | np.ndarray | sparse.csr_matrix
+Raw: TypeAlias = pd.DataFrame | np.ndarray | sparse.csr_matrix
 
 
 def as_raw(X: Any) -> Raw:

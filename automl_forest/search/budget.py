@@ -1,6 +1,10 @@
 """The one clock of a search, and the sizes that follow from it."""
 
+import signal
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +24,7 @@ class Budget:
     memory: float
     reserve: float = 0.0
     """What the last blend is expected to take."""
+    interrupted: bool = False
 
     @property
     def work(self) -> float:
@@ -36,7 +41,25 @@ class Budget:
         return self.wrap_up_deadline - self.reserve - min(0.01 * (self.seconds or 0), 2.0)
 
     def seconds_left(self) -> float:
-        return np.inf if self.seconds is None else self.deadline - time.monotonic()
+        return 0.0 if self.interrupted else self.deadline - time.monotonic()
+
+    @contextmanager
+    def ended_by_ctrl_c(self) -> Iterator[None]:
+        """The first Ctrl-C only ends the budget: as an exception it could land in a finaliser or a library's lock."""
+
+        def interrupt(*_: object) -> None:
+            self.interrupted = True
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        is_ours = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        if not is_ours or threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        signal.signal(signal.SIGINT, interrupt)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def used(self, n_tried: int) -> float:
         by_time = 0.0 if self.seconds is None else (time.monotonic() - self.started) / self.seconds

@@ -70,8 +70,11 @@ class Search:
             if self.folder:
                 self.folder.restore(self.ensemble)
                 self._blend()
-            while self.budget.seconds_left() > 0 and self._fill():
-                self._step()
+            with self.budget.ended_by_ctrl_c():
+                while self.budget.seconds_left() > 0 and self._fill():
+                    self._step()
+            if self.budget.interrupted:
+                raise KeyboardInterrupt
         except (KeyboardInterrupt, Exception) as error:
             if not self.ensemble.pools[0]:
                 raise
@@ -209,10 +212,8 @@ class Search:
         if job.error is None:
             candidate = self.trainer.candidate(job)
             if self.ensemble.latency and not self.ensemble.latency.admits(candidate):
-                candidate, job.error = (
-                    None,
-                    Dropped(f"it takes {self.ensemble.latency.of(candidate):.2g} ms to predict a row"),
-                )
+                job.error = Dropped(f"it takes {self.ensemble.latency.of(candidate):.2g} ms to predict a row")
+                candidate = None
                 self._first_error = self._first_error or AutoForestError(
                     "No member predicts a row within max_predict_ms."
                 )

@@ -47,7 +47,7 @@ class Menu:
 
     def portfolio(self) -> list[Member]:
         """Every plugin's starting configurations, with the most promise for the cost first."""
-        ranked = {}
+        ranked: dict[str, tuple[float, Member]] = {}
         for name in self.learners:
             for start in self.registry.learner(name).portfolio(self.problem):
                 member = self.member(name, start.params, {stage: {} for stage in start.stages if stage in self.stages})

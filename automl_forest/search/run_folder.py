@@ -66,7 +66,8 @@ class RunFolder:
             part for part, value in self._state.get("fingerprint", {}).items() if fingerprint[part] != value
         ]:
             raise AutoForestError(
-                f"The run folder {self._path} holds a search with other {changed[0]}; use another folder, or start afresh (--fresh)."
+                f"The run folder {self._path} holds a search with other {changed[0]}; "
+                "use another folder, or start afresh (--fresh)."
             )
         self._update(format=FORMAT, plan=plan, fingerprint=fingerprint)
         database = self._path / DATABASE

@@ -126,12 +126,8 @@ class Roles:
                 pairs = list(
                     plan_splits(cv, FOLDS, None, strata, None if groups is None else groups[order[own]], seed).folds
                 )
-            cv = [
-                self._with_extra(
-                    *(np.flatnonzero(own)[rows] for rows in pair), ~own, None if groups is None else groups[order]
-                )
-                for pair in pairs
-            ]
+            places, ordered_groups = np.flatnonzero(own), None if groups is None else groups[order]
+            cv = [self._with_extra(places[train], places[held_out], ~own, ordered_groups) for train, held_out in pairs]
         weights = (
             frame[require(self.weight, frame)].fillna("1" if extra is not None else np.nan) if self.weight else None
         )

@@ -111,7 +111,7 @@ def test_any_estimator_is_a_learner(learner):
 
 
 def test_a_failing_learner_is_named_with_its_cause():
-    with pytest.raises(AutoForestError, match="SVC failed.*'C' parameter"):
+    with pytest.raises(AutoForestError, match=r"SVC failed.*'C' parameter"):
         classifier(learners=SVC(C=-1)).fit(X, label)
     with pytest.raises(AutoForestError, match="no plugin has a learner named 'xgbost'".capitalize()):
         classifier(learners="xgbost").fit(X, label)

@@ -38,7 +38,7 @@ def test_a_row_scores_the_same_alone_or_in_any_batch(model):
 def test_columns_are_matched_by_name(model):
     np.testing.assert_array_equal(model.predict_proba(X[["kind", "b", "a"]].assign(more=1)), model.predict_proba(X))
     np.testing.assert_array_equal(model.predict_proba(X.rename(columns=str.upper)), model.predict_proba(X))
-    with pytest.raises(AutoForestError, match="lacks columns.*'b'"):
+    with pytest.raises(AutoForestError, match=r"lacks columns.*'b'"):
         model.predict(X.drop(columns="b"))
 
 

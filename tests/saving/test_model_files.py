@@ -101,7 +101,7 @@ def test_an_outside_estimator_is_checked_after_an_upgrade(path, monkeypatch):
     edit_manifest(path, lambda manifest: manifest["libraries"].update({"scikit-learn": "0.1"}))
     assert load(path).score(X, label) > 0.8
     monkeypatch.setattr(GaussianNB, "predict_proba", lambda self, X: np.full((len(X), 2), 0.5))
-    with pytest.raises(AutoForestError, match="no longer predicts as it did.*scikit-learn was 0.1"):
+    with pytest.raises(AutoForestError, match=r"no longer predicts as it did.*scikit-learn was 0.1"):
         load(path)
 
 

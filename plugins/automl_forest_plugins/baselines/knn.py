@@ -18,7 +18,7 @@ class _Neighbours(Storable, BaseEstimator):
     random_state: int | None = None
 
     def _remember(self, X: np.ndarray, targets: np.ndarray, sample_weight: np.ndarray | None) -> Self:
-        vars(self).pop("_index", None)
+        self.__dict__.pop("_index", None)
         rows = np.random.default_rng(self.random_state).permutation(len(X))[: self.max_references]
         self.references_, self.targets_ = X[rows], targets[rows]
         self.weights_ = np.ones(len(rows)) if sample_weight is None else sample_weight[rows]

@@ -34,7 +34,7 @@ class _KernelMachine(Storable, BaseEstimator):
         n_landmarks = min(self.n_landmarks, max(FEWEST_LANDMARKS, MOST_CELLS // len(X)))
         rows = np.random.default_rng(self.random_state).permutation(len(X))[: MOST_CELLS // n_landmarks]
         X, low, high = X[rows], low[rows], high[rows]
-        vars(self).pop("_index", None)
+        self.__dict__.pop("_index", None)
         self.landmarks_, self.width_ = X[:n_landmarks].copy(), float(X.var(axis=0).sum() / self.gamma) or 1.0
         kernel = self._index.apply(self._kernel, X)
         penalty = kernel[:n_landmarks].astype(np.float64) / (2 * self.C)

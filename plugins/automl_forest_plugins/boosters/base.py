@@ -68,7 +68,7 @@ class Booster(Storable, BaseEstimator):
         n_classes = self._learn_target(y)
         n_rounds = self.n_estimators or (10_000 if monitor else UNWATCHED_ROUNDS)
         watched = self._labels(monitor.y) if monitor else None
-        vars(self).pop("_booster", None)
+        self.__dict__.pop("_booster", None)
         self.model_ = self._train(
             Training(X, self._labels(y), sample_weight, monitor, watched, n_rounds, n_classes, quantile)
         )

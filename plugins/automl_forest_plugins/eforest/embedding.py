@@ -14,9 +14,9 @@ from automl_forest.specs import Task
 from automl_forest_plugins.compiled import lean_kernel
 from automl_forest_plugins.forests.base import parameters
 from automl_forest_plugins.forests.forest import Forest
+from automl_forest_plugins.inputs import Folds, check_rows, check_table, check_target, deal_folds
 
 from .base import ForestTransformer
-from .inputs import Folds, check_rows, check_table, check_target, deal_folds
 
 MAX_ROWS = 5000
 """Trees with leaves this large gain nothing from more."""

@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from automl_forest.specs import Task
 from automl_forest_plugins.forests.base import parameters
 from automl_forest_plugins.forests.threads import blocks, map_on_threads
+from automl_forest_plugins.inputs import check_rows, check_table, check_target
 
 from .base import ForestTransformer
 from .decoder import Decoder
-from .inputs import check_rows, check_table, check_target
 from .rules import Rule, spell_out
 
 BLOCK_CELLS = 2_000_000

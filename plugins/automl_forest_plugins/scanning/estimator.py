@@ -14,11 +14,11 @@ from sklearn.utils._param_validation import Interval
 
 from automl_forest.specs import Task
 from automl_forest.storable import Storable
-from automl_forest_plugins.eforest.inputs import Folds, check_rows, check_table, check_target, deal_folds
 from automl_forest_plugins.forests.base import parameters
 from automl_forest_plugins.forests.binning import Binner
 from automl_forest_plugins.forests.splitting import Targets
 from automl_forest_plugins.forests.threads import blocks, map_on_threads
+from automl_forest_plugins.inputs import Folds, check_rows, check_table, check_target, deal_folds
 
 from .geometry import Size, plan_grains, split_shape
 from .grain import Grain

@@ -15,8 +15,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from automl_forest.storable import Storable
-from automl_forest_plugins.eforest.inputs import check_rows
 from automl_forest_plugins.forests.threads import blocks, map_on_threads
+from automl_forest_plugins.inputs import check_rows
 
 from .feature_sign import MAX_ATOMS, feature_sign
 from .lagrange_dual import best_atoms

@@ -63,7 +63,7 @@ def _most_telling(candidates: np.ndarray, errors: np.ndarray, count: int) -> np.
     size = len(errors) // n_bins
     order = np.argsort(np.ascontiguousarray(candidates.T), axis=1)[:, : size * n_bins].reshape(-1, n_bins, size)
     left, running = np.ascontiguousarray(errors.T, np.float32), np.arange(len(order))
-    kept = []
+    kept: list[int] = []
     while len(running) and len(kept) < count:
         means = np.stack([error[order[running]].mean(axis=2) for error in left])
         ranking = np.argsort(-np.square(means).sum(axis=(0, 2)), kind="stable")
