@@ -19,16 +19,17 @@ import psutil
 from automl_forest.executors import worker
 from automl_forest.executors.base import Executor, relay
 
-ONE_THREAD = dict.fromkeys(
-    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
-)
+ENVIRONMENT = {
+    **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"),
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # Or loky takes a worker's imports for a leak, and restarts it.
+}
 
 
 class _Worker:
     """A pool of one: loky starts it without importing the user's script, and ships notebook code by value."""
 
     def __init__(self, folder: Path) -> None:
-        self.pool = loky.ProcessPoolExecutor(1, initializer=worker.start, initargs=(folder,), env=ONE_THREAD)
+        self.pool = loky.ProcessPoolExecutor(1, initializer=worker.start, initargs=(folder,), env=ENVIRONMENT)
         self.pid = self.pool.submit(worker.warm_up)
         self.ready_since = math.inf
         self.pid.add_done_callback(lambda _: setattr(self, "ready_since", time.monotonic()))

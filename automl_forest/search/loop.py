@@ -27,6 +27,8 @@ MOST_DRAWS = 12
 MOST_FAILURES = 3
 HOPELESS = -6.0
 """A member that does not help the ensemble, and is this many percent worse alone, is dropped after a fold."""
+TELLING_ROWS = 1_000
+"""A smaller fold is noisier, and the margin widens to match."""
 FEWEST_STACKED_ROWS = 2_000
 
 
@@ -192,7 +194,7 @@ class Search:
         first = job.outputs[0]
         if len(self.ensemble.pools[0]) >= 3 and len(first.rows):
             mixed, alone = self.ensemble.gain(first.prediction, first.rows, is_calibrated=False)
-            if mixed <= 0 and alone < HOPELESS:
+            if mixed <= 0 and alone < HOPELESS * max(1, np.sqrt(TELLING_ROWS / len(first.rows))):
                 return self.trainer.drop(job, Dropped("hopeless after one fold"))
         if job.seconds is not None:
             spare = self._spare_seconds(len(job.folds) - 1, apart_from=job)

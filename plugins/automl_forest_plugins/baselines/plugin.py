@@ -37,7 +37,7 @@ def learners() -> list[Learner]:
             space=lambda trial: {"alpha": trial.suggest_float("alpha", 0.01, 300, log=True)},
             portfolio=lambda problem: [
                 Start({"alpha": 3.0}, ["log_target"], promise=0.6 if problem.n_rows < 5000 else 0.3),
-                Start({"alpha": 30.0}, ["target_encoding"], promise=0.25),
+                Start({"alpha": 30.0}, ["target_encoding"], promise=0.5),
             ],
             cost=lambda problem, _: 0.01 + 2e-8 * problem.n_rows * _width(problem) * (2 + problem.n_outputs / 3),
         ),

@@ -15,8 +15,9 @@ if TYPE_CHECKING:
 
 CLASSES = {"lightgbm": "LightGBM", "xgboost": "XGBoost", "catboost": "CatBoost"}
 FEATURES = ("target_encoding", "arithmetic")
-STAGED_WIDTH = 16
+STAGED_WIDTH = 20
 SMALL = 4_000
+FEW_CLASSES = 6
 RoundCost = Callable[[Problem, Params], float]
 
 
@@ -40,8 +41,10 @@ def _catboost_round(problem: Problem, params: Params) -> float:
     depth = params.get("depth", 6)
     counted = sum(levels > 16 for levels in problem.levels) * params.get("max_ctr_complexity", 1) ** 2
     width = (problem.n_features + 12 * counted) * params.get("rsm", 1)
-    return _trees_per_round(problem) ** 0.8 * (
-        4e-4 + problem.n_rows * (5e-8 + 6e-10 * depth * width) + 2**depth * 6e-7 * width
+    return (
+        1.5
+        * _trees_per_round(problem)
+        * (4e-4 + problem.n_rows * (5e-8 + 6e-10 * depth * width) + 2**depth * 6e-7 * width)
     )
 
 
@@ -59,12 +62,14 @@ def _cost(round_cost: RoundCost) -> RoundCost:
 def _start(
     problem: Problem, round_cost: RoundCost, promise: float, stages: tuple[str, ...] = (), **params: Any
 ) -> Start:
-    """Raise the learning rate as far as it takes to finish in the time for one fit."""
+    """Raise the learning rate as far as it takes to finish in the time for one fit, or lower it with time to spare."""
     if problem.seconds is not None:
         widened = replace(problem, n_features=problem.n_features + STAGED_WIDTH * len(set(stages) & set(FEATURES)))
         needed = _shrinkage_needed(problem) * round_cost(widened, params) / problem.seconds
-        params["learning_rate"] = round(min(max(params["learning_rate"], needed), 0.25), 3)
-    return Start(params, stages, promise)
+        usual = params["learning_rate"]
+        params["learning_rate"] = round(min(max(needed, min(usual, 4 * needed), usual / 2), 0.25), 3)
+    # With a tree for each class in each round, many classes make boosting slow and seldom best.
+    return Start(params, stages, promise * min(1, FEW_CLASSES / problem.n_outputs))
 
 
 def _lightgbm_portfolio(problem: Problem) -> list[Start]:
@@ -115,7 +120,7 @@ def _catboost_portfolio(problem: Problem) -> list[Start]:
     small = problem.n_rows < SMALL
     start = partial(_start, problem, _catboost_round, rsm=0.35)
     return [
-        start(0.65, ("arithmetic",), learning_rate=0.06, depth=5 if small else 7),
+        start(0.65 if small else 0.5, ("arithmetic",), learning_rate=0.06, depth=5 if small else 7),
         start(0.25, ("log_target",), learning_rate=0.04, depth=4 if small else 8, max_ctr_complexity=3),
     ]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from automl_forest.hooks import hookimpl
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 HOME = "automl_forest_plugins.mlp"
 WIDTHS = (32, 48, 64, 96, 128, 192, 256, 384)
 MAX_PERIODIC_FEATURES = 200
+STAGED_WIDTH = 40
 
 
 def space(trial: Trial) -> Params:
@@ -47,7 +49,7 @@ def sized(problem: Problem, widest: int, epochs: int, **params: float) -> Params
 
 
 def portfolio(problem: Problem) -> list[Start]:
-    """A network for any table, a longer run for sharp detail, and a restrained one."""
+    """A brief run on encoded columns, a network for any table, a longer run for sharp detail, and a restrained one."""
     many_classes = problem.task == "multiclass" and problem.n_outputs >= 8
     short = problem.n_rows < 3000
     widest = 64 if short else 256 if many_classes else 128 if problem.n_rows < 30_000 else 192
@@ -55,10 +57,16 @@ def portfolio(problem: Problem) -> list[Start]:
         restrained = sized(problem, 128, 50, depth=1, weight_decay=0.05, dropout=0.4)
     else:
         restrained = sized(problem, widest * 3 // 2, 60, frequency=0.0, dropout=0.4)
+    # Encoded columns hand it the sharp detail that it would need many epochs to draw.
+    widened = replace(problem, n_features=problem.n_features + STAGED_WIDTH)
+    brief = sized(widened, min(widest, 96), 20 if short else 12, frequency=0.0)
     return [
-        Start(sized(problem, widest, 40 if short else 50), promise=1.0 if many_classes else 0.8),
-        Start(sized(problem, widest * 3 // 2, 100, frequency=5.0, weight_decay=0.01), promise=0.4),
-        Start(restrained, promise=0.6 if short else 0.4),
+        Start(brief, ["target_encoding", "arithmetic"], promise=0.1 if many_classes else 0.8),
+        Start(sized(problem, widest, 40 if short else 50), promise=1.5 if many_classes else 0.7),
+        Start(
+            sized(problem, widest * 3 // 2, 100, frequency=5.0, weight_decay=0.01), promise=0.7 if many_classes else 0.3
+        ),
+        Start(restrained, promise=0.6 if short or many_classes else 0.3),
     ]
 
 

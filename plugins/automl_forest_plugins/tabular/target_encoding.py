@@ -13,6 +13,8 @@ COMBINED_COLUMNS = {2: 10, 3: 7}
 SCREENED_ROWS = 20_000
 CLEAR_SIGNAL = 3.0
 """In standard errors."""
+MANY_VALUES = 50
+CODED_SHARE = 0.5
 FEWEST_COUNTED_VALUES = 30
 """With fewer values than this, a count says nothing that the value does not."""
 _SALTS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
@@ -24,7 +26,7 @@ Key = tuple[int, ...]
 class TargetEncoding(CrossFitted):
     """Gives each value its smoothed mean target and its count. Numbers that repeat are values too."""
 
-    smoothing: float = 8.0
+    smoothing: float = 5.0
     max_order: int = 3
     max_combinations: int = 40
 
@@ -76,13 +78,21 @@ class TargetEncoding(CrossFitted):
         if not ranked:
             return []
         known = np.column_stack([X, *(singles[column] for column in ranked)])
-        errors, _ = rough_errors(known, targets, weights, np.pad(categorical, (0, known.shape[1] - X.shape[1])))
+        errors, usefulness = rough_errors(
+            known, targets, weights, np.pad(categorical, (0, known.shape[1] - X.shape[1]))
+        )
         signals = {
             key: _signal(encoded(key, errors), errors)
             for order in range(2, self.max_order + 1)
             for key in combinations(ranked[: COMBINED_COLUMNS[order]], order)
         }
-        clear = sorted((key for key in signals if signals[key] > CLEAR_SIGNAL), key=lambda key: -signals[key])
+        # Where the signal lies in codes with many values, each combination is too thin to show alone,
+        # and yet together they tell much.
+        in_codes = usefulness[X.shape[1] :][n_distinct[ranked] > MANY_VALUES].sum() > CODED_SHARE * usefulness.sum()
+        is_coded = in_codes and (n_distinct[ranked] > MANY_VALUES).mean() > 0.5
+        clear = sorted(
+            (key for key in signals if is_coded or signals[key] > CLEAR_SIGNAL), key=lambda key: -signals[key]
+        )
         # Trees need no help with a column of two or three values.
         return [(column,) for column in ranked if n_distinct[column] > 3] + clear[
             : self.max_combinations // targets.shape[1]
