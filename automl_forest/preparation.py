@@ -1,7 +1,7 @@
 """The start of every fit: one schema, one class list, one split plan and one metric."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -51,11 +51,12 @@ def prepare(
     seed: int,
     registry: Registry,
     choose_folds: Callable[[int, int, int], tuple[int, int]],
+    stages: Iterable[str] = (),
 ) -> Prepared:
     """``choose_folds(rows, features, outputs)`` says into how many parts to cut, and how many to hold out."""
     known = custom_metrics.described(metric, registry, classifies)
     raw = as_raw(X)
-    schema = Schema.learn(raw)
+    schema = Schema.learn(raw, as_numbers=any(registry.stage(name).needs_every_column for name in stages))
     n_rows = raw.shape[0]
     target, y = read_classes(y, n_rows) if classifies else read_values(y, n_rows, bool(known and known.log_target))
     known = known or custom_metrics.from_callable(metric, target.classes)
@@ -105,6 +106,9 @@ def _describe(estimator: Any, name: str, registry: Registry, kind: str) -> Learn
         own = type(estimator)
         return candidate in (own, f"{own.__module__}:{own.__qualname__}")
 
+    def its_cost(like: Learner | Stage) -> Any:
+        return like.cost and (lambda problem, _: like.cost(problem, estimator.get_params()))
+
     if kind == "learner":
         learners = map(registry.learner, registry.names(kind))
         like = next(
@@ -116,10 +120,19 @@ def _describe(estimator: Any, name: str, registry: Registry, kind: str) -> Learn
             regressor=None if is_classifier(estimator) else builder,
             form=like.form,
             out_of_bag=like.out_of_bag,
+            cost=its_cost(like),
         )
     stages = map(registry.stage, registry.names(kind))
     # A transformer that ignores y loses only time by being treated as supervised; the reverse would leak.
     unknown = Stage(name, transformer=builder, supervised=True)
     twin = next((each for each in stages if is_its_class(each.transformer)), unknown)
     supervised = twin.supervised(estimator.get_params()) if callable(twin.supervised) else twin.supervised
-    return Stage(name, transformer=builder, form=twin.form, supervised=supervised, replaces_input=twin.replaces_input)
+    return Stage(
+        name,
+        transformer=builder,
+        form=twin.form,
+        supervised=supervised,
+        replaces_input=twin.replaces_input,
+        needs_every_column=twin.needs_every_column,
+        cost=its_cost(twin),
+    )

@@ -74,6 +74,8 @@ class Learner(Component):
     classifier: Builder | None = None
     regressor: Builder | None = None
     form: Form = "dense"
+    defaults: Params = field(default_factory=dict)
+    """Parameters for a member that does not set them."""
     portfolio: Callable[[Problem], Sequence[Start]] = lambda problem: [Start()]
     out_of_bag: bool = False
     """Whether ``oob_score=True`` yields ``oob_decision_function_`` or ``oob_prediction_``,
@@ -93,6 +95,8 @@ class Stage(Component):
     supervised: bool | Callable[[Params], bool] = False
     """Whether it reads y. It is then fitted inside each fold, and its training output is cross-fitted."""
     replaces_input: bool = False
+    needs_every_column: bool = False
+    """Whether a column's place has meaning, as a pixel's has, so that not even a constant one may be left out."""
     automatic: bool = False
     """Whether every member gets it, wherever it is suitable."""
 

@@ -73,13 +73,9 @@ def _tables(tasks: Sequence[Task], text: bool = False) -> Iterator[tuple[Task, P
         X["text"] = [" ".join(rng.choice(list("abcdefghij"), 6)) for _ in range(N_ROWS)]
     score = (X["signal"] + 0.5 * (X["kind"] == "a")).to_numpy()
     targets = {"binary": score > 0, "multiclass": np.digitize(score, [-0.4, 0.6]), "regression": 10 + score}
+    n_outputs = {"binary": 2, "multiclass": 3, "regression": 1}
     for task in tasks:
-        yield (
-            task,
-            Problem(task, N_ROWS, 4, TASKS.index(task) + 2 if task != "regression" else 1, (5,)),
-            X,
-            targets[task],
-        )
+        yield task, Problem(task, N_ROWS, 4, n_outputs[task], (5,)), X, targets[task]
 
 
 def _cascade(member: Member, task: Task, plugins: list[object]) -> Any:

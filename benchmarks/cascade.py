@@ -38,11 +38,13 @@ def measure(system, data, name):
     estimator, y = (Regressor, y.to_numpy(float)) if task == "regression" else (Classifier, codes)
     predict = "predict" if task == "regression" else "predict_proba"
     # Both warm up, so that imports and loading compiled code are not counted.
-    warm = np.arange(60) % 2
-    getattr(estimator(n_jobs=2, verbose=0).fit(X[:60], warm.astype(y.dtype)), predict)(X[:60])
+    warm = estimator(n_jobs=2, verbose=0)
+    warm.fit(X[:60], np.linspace(0, 1, 60) if task == "regression" else np.arange(60) % 2)
+    getattr(warm, predict)(X[:60])
 
     started = time.perf_counter()
-    model = estimator(n_jobs=2, random_state=0, verbose=0).fit(X, y)
+    model = estimator(n_jobs=2, random_state=0, verbose=0)
+    model.fit(X, y)
     fitted = time.perf_counter()
     output = getattr(model, predict)(X_test)
     return {

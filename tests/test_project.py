@@ -24,7 +24,7 @@ def imports(path):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+            yield from ([*(node.module or "").split("."), alias.name] for alias in node.names)
 
 
 def test_imports_run_one_way():

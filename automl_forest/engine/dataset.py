@@ -64,6 +64,10 @@ class Dataset:
         """Training weights, or ones."""
         return np.ones(len(rows), np.float32) if self.training_weight is None else self.training_weight[rows]
 
+    def total_loss(self, prediction: np.ndarray) -> float:
+        """Over the rows that have a prediction."""
+        return float(np.nansum(self.weights(np.arange(len(self))) * self.loss.per_row(self.y, prediction)))
+
     def trainable(self, rows: np.ndarray) -> np.ndarray:
         """Without the rows of weight zero, so that even a learner that takes no weights ignores them."""
         return rows if self.training_weight is None else rows[self.training_weight[rows] > 0]

@@ -17,6 +17,7 @@ class Grower:
     scorer: Scorer
     log: Log
     screening: bool
+    min_gain: float
 
     def grow(self, layers: Sequence[Sequence[Member]], max_layers: int, last: Sequence[Member]) -> Stack:
         """Fit the layers, repeat the top one for as long as that helps, and end with ``last`` if it is given."""
@@ -35,6 +36,10 @@ class Grower:
                 break
             stack = taller
             self.log.best(stack)
+            # Gains shrink about tenfold from one layer to the next, so after a small one there is little left.
+            before, after = (data.total_loss(level.oof) for level in stack.levels[-2:])
+            if self.min_gain and after > (1 - self.min_gain) * before:
+                break
         return self._add(stack, last) if last else stack
 
     def _add(self, stack: Stack | None, members: Sequence[Member], is_final: bool = True) -> Stack:

@@ -184,7 +184,7 @@ def _rows(unit: Unit, data: Dataset, below: Below | None) -> tuple[np.ndarray, n
 def _estimator(unit: Unit, data: Dataset) -> Any:
     builder = unit.learner.builder(data.task)
     assert builder is not None
-    estimator = make(builder, unit.member.params, unit.seed, unit.n_jobs)
+    estimator = make(builder, {**unit.learner.defaults, **unit.member.params}, unit.seed, unit.n_jobs)
     if unit.fold is None and unit.learner.out_of_bag:
         wanted = {"oob_score": unit.steps is None, "bootstrap": True}
         estimator.set_params(**{name: value for name, value in wanted.items() if name in estimator.get_params()})

@@ -52,7 +52,9 @@ class AutoForest(Estimator):
                 return plan["folds"]
 
             prepared, log = opened.enter_context(
-                self._logged(arguments, registry, started, seed=plan["seed"], choose_folds=choose_folds)
+                self._logged(
+                    arguments, registry, started, seed=plan["seed"], stages=stages or (), choose_folds=choose_folds
+                )
             )
             data, schema = prepared.data, prepared.schema
             if folder:

@@ -26,6 +26,7 @@ FOLDS = 5
 class Cascade(TransformerMixin, Estimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     recipe: Mapping[str, Any] | None = None
     max_layers: int | None = None
+    min_gain: float = 0.1
     final_learner: Any = None
     screening: bool = False
 
@@ -58,12 +59,12 @@ class Cascade(TransformerMixin, Estimator, auto_wrap_output_keys=None):  # type:
         last = enlist([] if self.final_learner is None else self.final_learner, registry, "learner")
         if not learners:
             raise AutoForestError("A cascade needs at least one learner.")
+        written = None if self.recipe is None else read_recipe(self.recipe)
+        used = [*stages, *(name for layer in written or () for member in layer for name in member.stages)]
+        plan = {"seed": self._seed(), "stages": used, "choose_folds": lambda *_: (FOLDS, FOLDS)}
         with (
             open_executor(self.executor or "threads", self.n_jobs, self.memory_limit) as executor,
-            self._logged(arguments, registry, started, seed=self._seed(), choose_folds=lambda *_: (FOLDS, FOLDS)) as (
-                prepared,
-                log,
-            ),
+            self._logged(arguments, registry, started, **plan) as (prepared, log),
         ):
             data = prepared.data
             automatic = registry.automatic_stages(data.problem)
@@ -71,11 +72,13 @@ class Cascade(TransformerMixin, Estimator, auto_wrap_output_keys=None):  # type:
             def members(names: list[str]) -> list[Member]:
                 return [Member(name, stages={stage: {} for stage in automatic + stages}) for name in names]
 
-            layers = [members(learners)] if self.recipe is None else read_recipe(self.recipe)
+            layers = written or [members(learners)]
             # A recipe is fitted as it is written, unless more layers are asked for.
             max_layers = self.max_layers or (20 if self.recipe is None else len(layers))
             screens = self.screening and data.y.ndim == 1
-            grower = Grower(Trainer(data, registry, executor, self.refits), prepared.scorer, log, screens)
+            grower = Grower(
+                Trainer(data, registry, executor, self.refits), prepared.scorer, log, screens, self.min_gain
+            )
             stack = grower.grow([_told_apart(layer) for layer in layers[:max_layers]], max_layers, members(last))
             self._keep(stack, prepared, log)
             self.oof_vectors_ = stack.vectors()
@@ -93,6 +96,7 @@ class CascadeClassifier(Classifier, Cascade):
     stages : names or transformers that make features for every member.
     recipe : the ``recipe_`` of an earlier fit, in place of learners and stages.
     max_layers : 20 by default, or the recipe's own depth.
+    min_gain : the share by which an upper layer must cut the loss for another to be tried; 0 always tries.
     final_learner : one more layer of just this learner, such as ``"lightgbm"``.
     screening : whether confident rows skip the upper layers.
     metric : a name, a `Metric`, a scorer or ``f(y_true, y_pred)``; ``"log_loss"`` by default.

@@ -48,7 +48,8 @@ class Schema(Storable):
     keeps_sparse: bool
 
     @classmethod
-    def learn(cls, X: Raw) -> "Schema":
+    def learn(cls, X: Raw, as_numbers: bool = False) -> "Schema":
+        """With ``as_numbers`` every column is kept as the numbers that it holds."""
         n_rows, n_inputs = X.shape
         if not n_rows or not n_inputs:
             raise AutoForestError(f"The table has {n_rows} rows and {n_inputs} feature columns.")
@@ -60,7 +61,10 @@ class Schema(Storable):
             return cls([Number(str(at)) for at in fullest], fullest, n_inputs, False, n_inputs > n_dense)
         frame = pd.DataFrame(X, copy=False)
         _positions(frame)
-        columns = [recognise(column, may_be_id=n_inputs > 1) for _, column in frame.items()]
+        columns = [
+            Number(str(name)) if as_numbers else recognise(column, may_be_id=n_inputs > 1)
+            for name, column in frame.items()
+        ]
         return cls(columns, list(range(n_inputs)), n_inputs, isinstance(X, pd.DataFrame), False)
 
     @cached_property

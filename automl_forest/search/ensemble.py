@@ -51,15 +51,13 @@ class Ensemble:
             feeders = self.footings[depth].feeders if depth < len(self.footings) else []
             needed = stack.pruned(feeders).candidates
             if len(pool) > POOL_SIZE:
-                idle = sorted((each for each in pool if each not in needed), key=lambda each: self.loss(each.oof))
+                idle = sorted(
+                    (each for each in pool if each not in needed), key=lambda each: self.data.total_loss(each.oof)
+                )
                 pool[:] = [*needed, *idle[: max(0, POOL_SIZE - len(needed))]]
             if depth < self.n_proven:
                 self.best = stack
         self.tallest = stack
-
-    def loss(self, prediction: np.ndarray, rows: np.ndarray | None = None) -> float:
-        rows = np.arange(len(prediction)) if rows is None else rows
-        return float(np.nansum(self.data.weights(rows) * self.data.loss.per_row(self.data.y[rows], prediction)))
 
     def gain(self, prediction: np.ndarray, rows: np.ndarray, is_calibrated: bool = True) -> tuple[float, float]:
         """By how many percent the best loss falls with this mixed in, and with this alone."""

@@ -169,6 +169,7 @@ def test_bad_settings_are_named(settings, message):
 def test_the_stage_works_in_a_cascade_and_is_saved_with_it(in_turn, tmp_path):
     images, y = bars(300)
     X = images.reshape(300, -1)
+    X[:, 0] = 0  # An always blank pixel must keep its place.
     stage = MultiGrainedScanning((12, 12), n_estimators=4, in_turn=in_turn)
     model = CascadeClassifier(stages=[stage], cv=3, random_state=0).fit(X[:150], y[:150])
     model.save(tmp_path / "model")

@@ -28,6 +28,13 @@ def test_a_pair_of_integer_codes_is_found():
     assert classifier(learners="linear", metric="roc_auc", stages="target_encoding").fit(X, y).oof_score_ > 0.95
 
 
+def test_a_table_of_codes_keeps_its_combinations_with_any_number_of_classes():
+    X = rng.integers(200, size=(4000, 4)).astype(np.float32)
+    for n_classes in (2, 3):
+        y = rng.integers(n_classes, size=200)[X[:, 0].astype(int)]
+        assert (TargetEncoding().fit(X, y).keys_[:, 1] >= 0).sum() >= 6
+
+
 def test_the_telling_ratio_is_found():
     X = rng.uniform(1, 10, (3000, 6)).astype(np.float32)
     features = Arithmetic(n_features=1).fit_transform(X, np.sin(3 * np.log(X[:, 1] / X[:, 4]), dtype=float))

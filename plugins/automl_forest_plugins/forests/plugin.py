@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from automl_forest.hooks import hookimpl
-from automl_forest.specs import Learner, Params, Problem, Start, build
+from automl_forest.specs import Learner, Params, Problem, Start
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -43,8 +42,6 @@ def stored_types() -> Mapping[str, str]:
 
 
 def _learner(name: str, kind: str, max_features: str | int, promise: float) -> Learner:
-    defaults = {"max_features": max_features, "min_samples_split": MIN_SPLIT_SHARE}
-
     def space(trial: Trial) -> Params:
         params: dict[str, float] = {"min_samples_leaf": trial.suggest_int("min_samples_leaf", 1, 32, log=True)}
         if max_features != 1:
@@ -66,15 +63,12 @@ def _learner(name: str, kind: str, max_features: str | int, promise: float) -> L
 
     return Learner(
         name,
-        classifier=partial(_build, f"{kind}Classifier", **defaults),
-        regressor=partial(_build, f"{kind}Regressor", **defaults),
+        classifier=f"{PACKAGE}.estimators:{kind}Classifier",
+        regressor=f"{PACKAGE}.estimators:{kind}Regressor",
+        defaults={"max_features": max_features, "min_samples_split": MIN_SPLIT_SHARE},
         form="codes",
         out_of_bag=True,
         space=space,
         cost=cost,
         portfolio=portfolio,
     )
-
-
-def _build(estimator: str, /, **params: Any) -> Any:
-    return build(f"{PACKAGE}.estimators:{estimator}", params)

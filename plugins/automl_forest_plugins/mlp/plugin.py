@@ -62,7 +62,7 @@ def portfolio(problem: Problem) -> list[Start]:
     brief = sized(widened, min(widest, 96), 20 if short else 12, frequency=0.0)
     return [
         Start(brief, ["target_encoding", "arithmetic"], promise=0.1 if many_classes else 0.8),
-        Start(sized(problem, widest, 40 if short else 50), promise=1.5 if many_classes else 0.7),
+        Start(sized(problem, widest, 40 if short else 50), promise=1.0 if many_classes else 0.7),
         Start(
             sized(problem, widest * 3 // 2, 100, frequency=5.0, weight_decay=0.01), promise=0.7 if many_classes else 0.3
         ),

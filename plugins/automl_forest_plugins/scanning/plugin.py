@@ -33,6 +33,7 @@ def stages() -> list[Stage]:
             form="codes",  # Scaling each column by itself would make a pattern depend on where it is.
             supervised=True,
             replaces_input=True,
+            needs_every_column=True,
             space=space,
             cost=cost,
             unsuitable=lambda problem: "it needs a shape: pass MultiGrainedScanning(shape=...) in stages",

@@ -88,8 +88,9 @@ class TargetEncoding(CrossFitted):
         }
         # Where the signal lies in codes with many values, each combination is too thin to show alone,
         # and yet together they tell much.
-        in_codes = usefulness[X.shape[1] :][n_distinct[ranked] > MANY_VALUES].sum() > CODED_SHARE * usefulness.sum()
-        is_coded = in_codes and (n_distinct[ranked] > MANY_VALUES).mean() > 0.5
+        many = n_distinct[ranked] > MANY_VALUES
+        in_codes = usefulness[X.shape[1] :].reshape(len(ranked), -1)[many].sum()
+        is_coded = many.mean() > 0.5 and in_codes > CODED_SHARE * usefulness.sum()
         clear = sorted(
             (key for key in signals if is_coded or signals[key] > CLEAR_SIGNAL), key=lambda key: -signals[key]
         )
