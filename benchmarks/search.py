@@ -72,6 +72,7 @@ def measure(data, name, system, seconds, seed):
     classes = None if task == "regression" else list(output.columns) if hasattr(output, "columns") else model.classes_
     if system.startswith("ours"):
         result["validation"] = 1 - model.oof_score_ if task == "binary" else model.oof_score_
+        result["layers"] = len(model.layer_scores_)
     return {"error": tables.error(task, y_test, output, classes), **result}
 
 

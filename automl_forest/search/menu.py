@@ -17,6 +17,8 @@ WORKER_BYTES = 300 * 2**20
 STAGE_WIDTH = 16
 """About how many features a stage adds."""
 FEWEST_SAMPLED_ROWS = 2_000
+OVERHEAD = 0.4
+"""Added to every cost when ranking, in members' shares of the time, so that being cheap is not everything."""
 
 
 class Menu:
@@ -51,7 +53,7 @@ class Menu:
         for name in self.learners:
             for start in self.registry.learner(name).portfolio(self.problem):
                 member = self.member(name, start.params, {stage: {} for stage in start.stages if stage in self.stages})
-                rank = start.promise / (1 + self.cost(member) / self.unit_seconds)
+                rank = start.promise / (OVERHEAD + self.cost(member) / self.unit_seconds)
                 ranked.setdefault(member.key_at(0), (rank, member))
         members = [member for _, member in sorted(ranked.values(), key=lambda pair: -pair[0])]
         # A quick one goes first, so that there soon is a model to return.

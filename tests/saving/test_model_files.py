@@ -55,7 +55,7 @@ assert not {"optuna", "loky", "skops"} & set(sys.modules)
 
 @pytest.mark.parametrize("stored", sorted(STORED.glob("format-*.model")), ids=lambda path: path.name)
 def test_models_of_every_format_still_predict_the_same(stored):
-    rows, model = pd.read_json(STORED / "rows.json", convert_dates=False), load(stored)
+    rows, model = pd.DataFrame(json.loads((STORED / "rows.json").read_text())), load(stored)
     expected = json.loads(stored.with_suffix(".json").read_text())
     np.testing.assert_allclose(getattr(model, "predict_proba", model.predict)(rows), expected["model"], atol=1e-3)
     np.testing.assert_allclose(list(model.predict_members(rows).values()), expected["members"], atol=1e-3)

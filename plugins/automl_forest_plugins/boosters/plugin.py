@@ -67,7 +67,7 @@ def _start(
         widened = replace(problem, n_features=problem.n_features + STAGED_WIDTH * len(set(stages) & set(FEATURES)))
         needed = _shrinkage_needed(problem) * round_cost(widened, params) / problem.seconds
         usual = params["learning_rate"]
-        params["learning_rate"] = round(min(max(needed, min(usual, 4 * needed), usual / 2), 0.25), 3)
+        params["learning_rate"] = round(min(max(needed, min(usual, 8 * needed), usual / 2), 0.25), 3)
     # With a tree for each class in each round, many classes make boosting slow and seldom best.
     return Start(params, stages, promise * min(1, FEW_CLASSES / problem.n_outputs))
 
