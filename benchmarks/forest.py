@@ -114,6 +114,10 @@ def main():
             records.append({"set": name, "system": system, "fit": fit, "predict": predict, "score": score})
             print(f"{name:20}{system:16}fit {fit:7.3f} s  predict {predict:7.4f} s  score {score:.4f}", flush=True)
         np.testing.assert_array_equal(predicted["ours"], predicted["ours, 1 thread"])
+        # Two processes that share nothing show how much a second core is worth on this machine.
+        pair = [processes[each].submit(measure, models["ours, 1 thread"], X, y, X_test) for each in list(models)[:2]]
+        fit, predict = np.mean([each.result()[:2] for each in pair], axis=0) / 2
+        records.append({"set": name, "system": "half of two processes", "fit": fit, "predict": predict})
 
     for step in ("fit", "predict"):
         seconds = pd.DataFrame(records).pivot(index="set", columns="system", values=step)

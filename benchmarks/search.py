@@ -73,13 +73,15 @@ def measure(data, name, system, seconds, seed):
     if system.startswith("ours"):
         result["validation"] = 1 - model.oof_score_ if task == "binary" else model.oof_score_
         result["layers"] = len(model.layer_scores_)
+        board = model.leaderboard_.assign(stage=lambda board: board["stages"].str.split(", ")).explode("stage")
+        result["stages"] = json.dumps(board.groupby("stage")["weight"].sum().round(2).to_dict())
     return {"error": tables.error(task, y_test, output, classes), **result}
 
 
 def summarise(results, plot):
     runs = pd.read_json(results, lines=True)
     runs["ratio"] = runs["error"] / runs["set"].map(runs[runs["system"].isin(PEERS)].groupby("set")["error"].min())
-    by_set = runs.groupby(["system", "limit_s", "set"]).mean()
+    by_set = runs.groupby(["system", "limit_s", "set"]).mean(numeric_only=True)
     overall = by_set.groupby(["system", "limit_s"])[["ratio", "fit_s"]].agg(tables.geometric_mean)
     print(by_set["ratio"].unstack(["system", "limit_s"]).round(3).to_string(), overall.round(3).to_string(), sep="\n\n")
     if "validation" in runs:

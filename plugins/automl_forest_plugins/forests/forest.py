@@ -13,7 +13,7 @@ from .binning import Binned, Binner
 from .growing import Grove, Grower
 from .packing import pack, unpack
 from .predicting import Trees, find_leaves, sum_values
-from .threads import blocks, map_on_threads
+from .threads import blocks, concatenate_on_threads, map_on_threads
 from .training import Rules, Table, Targets
 
 GROVE_ROWS = 50_000
@@ -55,7 +55,7 @@ class Forest(Storable):
         sizes, gains, ranks, bags = map(np.concatenate, by_tree)
         roots, mixed_starts = (sizes.cumsum(axis=0) - sizes).T.copy()
         trees = Trees(
-            nodes=np.concatenate(nodes),
+            nodes=concatenate_on_threads(nodes, n_threads),
             roots=roots,
             values=np.concatenate([targets.values, *mixed_values]),
             mixed_starts=mixed_starts + len(targets.values),
