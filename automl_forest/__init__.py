@@ -5,9 +5,10 @@ from automl_forest.lazy import exports
 __getattr__ = exports(
     __name__,
     competition=["compete"],
-    estimators=["AutoForestClassifier", "AutoForestRegressor", "CascadeClassifier", "CascadeRegressor", "load"],
+    estimators=["AutoForestClassifier", "AutoForestRegressor", "CascadeClassifier", "CascadeRegressor"],
     hooks=["hookimpl"],
     monitor=["Monitor"],
     specs=["Event", "Learner", "Metric", "Problem", "Stage", "Start"],
     storable=["Storable"],
+    **{"saving.model_file": ["load"], "saving.saveable": ["Saveable"]},
 )

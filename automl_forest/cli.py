@@ -41,7 +41,7 @@ Fold = Annotated[str | None, Option(help="A column that holds each row's fold.")
 Weight = Annotated[str | None, Option(help="A column of sample weights.")]
 Ignore = Annotated[list[str] | None, Option(help="A column to leave out; may be repeated.")]
 Extra = Annotated[Path | None, Option(help="More training rows, which stay out of validation.")]
-Unlabeled = Annotated[Path | None, Option(help="Rows with no label, for the stages that learn from them.")]
+Unlabeled = Annotated[Path | None, Option(help="Rows with no label, for what can learn from them.")]
 Learners = Annotated[str | None, Option(help="The learners to choose from, separated by commas.")]
 Stages = Annotated[str | None, Option(help="The stages to choose from, separated by commas.")]
 Recipe = Annotated[Path | None, Option(help="Fit this recipe (a JSON or model file) in place of a search.")]
@@ -104,7 +104,7 @@ def predict(
     trust: Trust = False,
 ) -> None:
     """Predict every row of a file, a chunk at a time."""
-    from automl_forest.estimators import load
+    from automl_forest.saving.model_file import load
     from automl_forest.tables.predictions import prediction_frame
     from automl_forest.tables.reading import read_chunks
     from automl_forest.tables.roles import require
@@ -186,7 +186,7 @@ def report(
     trust: Trust = False,
 ) -> None:
     """Write one self-contained HTML page about a model."""
-    from automl_forest.estimators import load
+    from automl_forest.saving.model_file import load
 
     out = out or Path(f"{model}.html")
     for path in filter(None, (out, recipe)):

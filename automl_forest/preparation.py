@@ -107,7 +107,8 @@ def _describe(estimator: Any, name: str, registry: Registry, kind: str) -> Learn
         return candidate in (own, f"{own.__module__}:{own.__qualname__}")
 
     def its_cost(like: Learner | Stage) -> Any:
-        return like.cost and (lambda problem, _: like.cost(problem, estimator.get_params()))
+        cost = like.cost
+        return None if cost is None else lambda problem, _: cost(problem, estimator.get_params())
 
     if kind == "learner":
         learners = map(registry.learner, registry.names(kind))

@@ -38,6 +38,8 @@ class Problem:
     """Whether there is free text, or sparse input too wide to hold densely."""
     skewed: bool = False
     """Whether a regression target is non-negative with a long right tail."""
+    n_unlabeled: int = 0
+    """Rows with no label, which a ``fit`` that takes ``X_unlabeled`` is given."""
     seconds: float | None = None
     """What one fit can afford on one core, or None without a time limit."""
 

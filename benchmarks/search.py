@@ -71,6 +71,7 @@ def measure(data, name, system, seconds, seed):
         result = {"fit_s": fitted - started, "predict_s": time.perf_counter() - fitted}
     classes = None if task == "regression" else list(output.columns) if hasattr(output, "columns") else model.classes_
     if system.startswith("ours"):
+        assert not any("stopped early" in note for note in model.notes_), model.notes_
         result["validation"] = 1 - model.oof_score_ if task == "binary" else model.oof_score_
         result["layers"] = len(model.layer_scores_)
         board = model.leaderboard_.assign(stage=lambda board: board["stages"].str.split(", ")).explode("stage")

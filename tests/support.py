@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.estimator_checks import check_estimator
 
 from automl_forest import AutoForestClassifier, CascadeClassifier, CascadeRegressor
 
@@ -35,3 +36,9 @@ def python(*arguments, **options):
     done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
     return done
+
+
+def failed_checks(estimator, exempt):
+    """Those of scikit-learn's checks that fail with no stated reason."""
+    results = check_estimator(estimator, expected_failed_checks=exempt, on_fail=None)
+    return {each["check_name"]: str(each["exception"])[:400] for each in results if each["status"] == "failed"}

@@ -8,8 +8,7 @@ import pytest
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils.estimator_checks import check_estimator
-from support import classifier, regressor, search, table
+from support import classifier, failed_checks, regressor, search, table
 
 from automl_forest import AutoForestRegressor
 from automl_forest_plugins import metrics
@@ -32,8 +31,7 @@ EXEMPT = {
     ids=lambda estimator: type(estimator).__name__,
 )
 def test_scikit_learn_checks(estimator):
-    results = check_estimator(estimator, expected_failed_checks=EXEMPT, on_fail=None)
-    assert not {each["check_name"]: str(each["exception"])[:400] for each in results if each["status"] == "failed"}
+    assert not failed_checks(estimator, EXEMPT)
 
 
 def test_pipelines_and_cross_validation():

@@ -10,7 +10,7 @@ from support import python
 from automl_forest.hooks import Hooks
 
 ROOT = Path(__file__).parents[1]
-CONTRACT = {"errors", "lazy", "storable", "specs", "hooks", "monitor"}
+CONTRACT = {"errors", "lazy", "storable", "specs", "hooks", "monitor", "Saveable", "CascadeClassifier"}
 # Each may import only those before it.
 ORDER = [
     *("errors", "lazy", "storable", "specs", "hooks", "monitor", "files", "recipe", "registry", "progress"),

@@ -87,6 +87,7 @@ class Dataset:
             n_repeating=int(((n_distinct > 2) & (n_distinct < 0.7 * len(sample))).sum()),
             has_sparse=self.table.sparse is not None,
             skewed=bool(self.y.ndim == 2 and y.min() >= 0 and np.mean((y - y.mean()) ** 3) > 0.8 * y.std() ** 3),
+            n_unlabeled=len(self.unlabeled or ()),
         )
 
 

@@ -11,6 +11,7 @@ from sklearn.utils import get_tags
 from automl_forest.engine.adapters import Constant, PerTarget, accepted, make, probabilities
 from automl_forest.engine.dataset import Dataset, pick
 from automl_forest.engine.forms import DenseEncoder
+from automl_forest.engine.stages import FittedStage
 from automl_forest.errors import AutoForestError
 from automl_forest.monitor import Countdown, Monitor
 from automl_forest.recipe import Member
@@ -43,6 +44,8 @@ class Unit:
     n_jobs: int = 1
     seconds: float | None = None
     steps: int | None = None
+    stages: Sequence[FittedStage] = ()
+    """Sent along only if there are unlabelled rows for them to transform."""
 
 
 @dataclass
@@ -114,15 +117,18 @@ def fit_member(unit: Unit, data: Dataset, below: Below | None, *stage_features: 
         stage = unit.target_stage
         fitted.target_transformer = make(stage.transformer, unit.member.stages[stage.name], unit.seed)
         y = fitted.target_transformer.fit_transform(y)
-    unlabeled = data.unlabeled if len(parts) == 1 and unit.keeps_input else None
     arguments = accepted(
         estimator.fit,
         sample_weight=pick(data.training_weight, train),
         groups=pick(data.plan.groups, train),
         categorical=None if encoder else categorical,
         quantile=data.loss.quantile,
-        X_unlabeled=fitted.input(unlabeled.values) if unlabeled else None,
     )
+    # Unlabelled rows have no out-of-fold vectors, so only the first layer can use them.
+    if data.unlabeled and not below and accepted(estimator.fit, X_unlabeled=True):
+        unlabeled = [data.unlabeled.values] if unit.keeps_input else []
+        unlabeled += [stage.transform(data.unlabeled)[:, stage.columns(0)] for stage in unit.stages]
+        arguments["X_unlabeled"] = fitted.input(join(unlabeled))
 
     prediction = np.empty((len(held_out), data.n_outputs), np.float32 if y.ndim == 1 else np.float64)
     pending = np.ones(len(held_out), bool)

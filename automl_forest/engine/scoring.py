@@ -56,14 +56,10 @@ class Scorer:
                 for each in np.linspace(1, 0.4, 13)
             ]
         elif n_classes == 2:
-            even = 1 - y.mean()
-            shares = np.concatenate(
-                [
-                    np.linspace(0.02, 0.98, 13),
-                    1 - (1 - even) * np.linspace(0.4, 2, 17).clip(max=1 / max(1 - even, 1e-9)),
-                ]
-            )
-            rules = [Decision(np.array([cut, 1 - cut])) for cut in np.quantile(probabilities[:, 1], shares.clip(0, 1))]
+            # Most cuts flag about as many rows as have the label, and a few flag many times more.
+            flagged = y.mean() * np.concatenate([np.linspace(0.4, 2, 17), np.geomspace(2.4, 20, 12)])
+            shares = np.concatenate([np.linspace(0.02, 0.98, 13), 1 - flagged[flagged < 1]])
+            rules = [Decision(np.array([cut, 1 - cut])) for cut in np.quantile(probabilities[:, 1], shares)]
         else:
             counts = np.bincount(y, minlength=n_classes) + 1.0
             rules = [Decision(counts**-each) for each in np.linspace(0.1, 1, 10)]

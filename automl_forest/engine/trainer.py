@@ -1,9 +1,11 @@
 """Breaks members into units of work, runs them on an executor and gathers their results."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -107,11 +109,24 @@ class Trainer:
     def start(self, job: Job) -> None:
         if self.registry.learner(job.member.learner).builder(self.data.task) is None:
             raise AutoForestError(f"The learner {job.member.learner!r} cannot do a {self.data.task} task.")
+        self.preload([job.member.learner], job.member.stages)
         job.folds = self.folds_for(job.member)
         if None not in job.folds:
             job.n_refits = self.refits
             job.folds += [None] * self.refits
         self.jobs.append(job)
+
+    def preload(self, learners: Iterable[str], stages: Iterable[str]) -> None:
+        """Import their libraries on this thread.
+
+        Left to a thread that runs or receives a unit, an import shows a half-made module to the others,
+        and scikit-learn trips over a half-made polars.
+        """
+        builders = [self.registry.learner(name).builder(self.data.task) for name in learners]
+        for builder in builders + [self.registry.stage(name).transformer for name in stages]:
+            if isinstance(builder, str):
+                with suppress(Exception):  # Its unit will fail, and say why.
+                    resolve_name(builder)
 
     def folds_for(self, member: Member) -> list[int | None]:
         """The plan's folds or, where out-of-bag rows are as honest, one fit on all rows."""
@@ -216,6 +231,7 @@ class Trainer:
             n_jobs=self.executor.threads if len(job.folds) == 1 else 1,
             seconds=job.seconds,
             steps=int(np.mean([job.outputs[each].steps for each in range(n_scored)])) if at >= n_scored else None,
+            stages=fitted if self.data.unlabeled else (),
         )
         if job.below is not None and job.below is not self._shared_below[0]:
             self._shared_below = job.below, self.executor.share(job.below)

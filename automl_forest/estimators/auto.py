@@ -61,6 +61,8 @@ class AutoForest(Estimator):
                 folder.claim(plan, prepared)
             trainer = Trainer(data, registry, executor, self.refits, bags=False)
             menu = Menu(trainer, budget, learners, stages)
+            if executor.threads > 1:  # Units in this process must not see an import under way.
+                trainer.preload(menu.learners, menu.stages)
             latency = None if self.max_predict_ms is None else Latency(self.max_predict_ms, schema, arguments[0])
             search = Search(trainer, prepared.scorer, log, budget, menu, self.max_layers, latency, folder)
             stack = search.run()

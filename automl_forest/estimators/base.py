@@ -20,12 +20,13 @@ from automl_forest.executors.resources import cores
 from automl_forest.preparation import Prepared, prepare
 from automl_forest.registry import Registry
 from automl_forest.result import Result
+from automl_forest.saving.saveable import Saveable
 
 LEADERBOARD_COLUMNS = ["key", "layer", "learner", "stages", "status", "score", "weight", "seconds", "cause", "params"]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Estimator(BaseEstimator):
+class Estimator(Saveable, BaseEstimator):
     learners: Sequence[Any] | str | None = None
     stages: Sequence[Any] | str | None = None
     metric: Any = None
@@ -53,12 +54,12 @@ class Estimator(BaseEstimator):
         self._fit((X, y, sample_weight, groups, X_unlabeled), Registry(plugins), started)
         return self
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the model to one self-contained file, which `automl_forest.load` reads."""
-        from automl_forest.saving.model_file import save_model
-
+    def export_state(self) -> dict[str, Any]:
+        """What a model file holds: the parameters that are plain data, and the result."""
         simple = {name: value for name, value in self.get_params(deep=False).items() if _is_simple(value)}
-        save_model(path, type(self).__name__, simple, self._result, Registry(self.plugins))
+        return simple | {name: value for name, value in vars(self).items() if name == "result_"}
+
+    __reduce__ = object.__reduce__  # type: ignore[assignment]  # A pickle keeps the rest too.
 
     def report(self, path: str | PathLike[str] | None = None) -> str:
         """One self-contained HTML page about the model, also written to ``path`` if that is given."""

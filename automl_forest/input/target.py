@@ -57,7 +57,7 @@ def read_values(y: Any, n_rows: int, log: bool) -> tuple[Target, np.ndarray]:
     """A regression target, with one column per output."""
     values = _by_position(y, n_rows, "y").reshape(n_rows, -1)
     values = np.column_stack([_numbers(column, "target") for column in values.T])
-    _refuse(~np.all(np.abs(values) <= LARGEST, axis=1), "The target is missing (NaN) or infinite")
+    _refuse(~(np.abs(values).max(axis=1) <= LARGEST), "The target is missing (NaN) or infinite")
     if log:
         _refuse((values < 0).any(axis=1), "This metric takes the target's logarithm, but it is negative")
     return Target("regression", values.shape[1], log=log), np.log1p(values) if log else values

@@ -22,9 +22,13 @@ FORMAT = 1
 CORE_TYPES = {
     name: f"automl_forest.{home}"
     for name, home in {
+        "auto_classifier": "estimators.auto:AutoForestClassifier",
+        "auto_regressor": "estimators.auto:AutoForestRegressor",
         "bridge": "engine.model:Bridge",
         "calibration": "engine.calibration:Calibration",
         "candidate": "engine.stack:Candidate",
+        "cascade_classifier": "estimators.cascade:CascadeClassifier",
+        "cascade_regressor": "estimators.cascade:CascadeRegressor",
         "column.category": "input.columns:Category",
         "column.date": "input.columns:Date",
         "column.left_out": "input.columns:Column",

@@ -1,33 +1,33 @@
-"""How the feature stages read their rows, targets and folds."""
+"""How the built-in estimators read their rows, targets and folds."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_consistent_length
-from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from automl_forest.specs import Task
 
 Folds = Sequence[tuple[np.ndarray, np.ndarray]]
 """Pairs of row positions: those to train on, and those held out."""
+Finite = bool | Literal["allow-nan"]
 
 
 def check_table(
-    estimator: Any, X: ArrayLike, dtype: type = np.float32, allow_nan: bool = True, reset: bool = True
+    estimator: Any, X: ArrayLike, dtype: type = np.float32, finite: Finite = "allow-nan", reset: bool = True
 ) -> np.ndarray:
     """`X` as a C-ordered array. With ``reset``, its columns become those that the estimator expects."""
-    finite = "allow-nan" if allow_nan else True
     return validate_data(estimator, X, dtype=dtype, order="C", ensure_all_finite=finite, reset=reset)
 
 
 def check_rows(
-    estimator: Any, X: ArrayLike, fitted: str, dtype: type = np.float32, allow_nan: bool = True
+    estimator: Any, X: ArrayLike, fitted: str, dtype: type = np.float32, finite: Finite = "allow-nan"
 ) -> np.ndarray:
     """`check_table` for an estimator that must already have the attribute ``fitted``."""
-    # scikit-learn's checks take longer than transforming a row, so plainly valid input skips them.
+    # scikit-learn's checks take longer than predicting a row, so plainly valid input skips them.
     if (
         type(X) is np.ndarray
         and X.dtype in (np.float32, dtype)
@@ -35,11 +35,28 @@ def check_rows(
         and hasattr(estimator, fitted)
         and X.shape[1:] == (estimator.n_features_in_,)
         and not hasattr(estimator, "feature_names_in_")
-        and (not np.isinf(X).any() if allow_nan else np.isfinite(X).all())
+        and (not finite or (np.isfinite(X).all() if finite is True else not np.isinf(X).any()))
     ):
         return np.ascontiguousarray(X, dtype)
     check_is_fitted(estimator, fitted)
-    return check_table(estimator, X, dtype, allow_nan, reset=False)
+    return check_table(estimator, X, dtype, finite, reset=False)
+
+
+def split_unlabeled(
+    estimator: Any, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, X_unlabeled: ArrayLike | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The rows with a label, their labels and weights, and the rows with none: those of -1, and ``X_unlabeled``."""
+    table, labels = validate_data(estimator, X, y, dtype=np.float32, order="C", ensure_all_finite="allow-nan")
+    weight = _check_sample_weight(sample_weight, table, dtype=np.float64, ensure_non_negative=True)
+    # Among strings, numpy turns -1 into "-1".
+    unknown = labels == ("-1" if labels.dtype.kind == "U" else -1)
+    known = ~unknown & (weight > 0)
+    if not known.any():
+        raise ValueError("No row has both a label and a weight above zero.")
+    labels = np.array(labels[known].tolist())
+    check_classification_targets(labels)
+    more = [] if X_unlabeled is None else [check_table(estimator, X_unlabeled, reset=False)]
+    return table[known], labels, weight[known], np.concatenate([table[unknown], *more])
 
 
 def check_target(X: np.ndarray, y: ArrayLike | None, task: Task | None) -> tuple[np.ndarray, bool]:

@@ -69,6 +69,14 @@ def _f1(y: np.ndarray, labels: np.ndarray, sample_weight: Weights = None) -> flo
     return _sklearn("f1_score", average=average, zero_division=0)(y, labels, sample_weight=sample_weight)
 
 
+def pu_f1(y: np.ndarray, labels: np.ndarray, sample_weight: Weights = None) -> float:
+    """Recall squared over the share flagged (Lee and Liu). It rises with precision times recall, with no negatives."""
+    if max(y.max(), labels.max()) > 1:
+        raise ValueError("pu_f1 takes two classes: unlabelled rows, and then known positives.")
+    flagged, known, both = (np.average(each, weights=sample_weight) for each in (labels, y, y * labels))
+    return (both / known) ** 2 / flagged if both else 0.0
+
+
 @hookimpl
 def metrics() -> Iterator[Metric]:
     of_probabilities = partial(Metric, takes="probabilities", greater_is_better=True, loss="log")
@@ -90,6 +98,7 @@ def metrics() -> Iterator[Metric]:
     yield of_labels("f1_macro", _sklearn("f1_score", average="macro", zero_division=0))
     yield of_labels("f1_weighted", _sklearn("f1_score", average="weighted", zero_division=0))
     yield of_labels("f1_micro", _sklearn("f1_score", average="micro", zero_division=0), "likeliest")
+    yield of_labels("pu_f1", pu_f1)
     yield of_labels("mcc", _sklearn("matthews_corrcoef"))
     yield of_labels("quadratic_kappa", _sklearn("cohen_kappa_score", weights="quadratic"), "ordinal")
 

@@ -12,6 +12,7 @@ import pandas as pd
 from automl_forest import CascadeClassifier, CascadeRegressor
 from automl_forest.recipe import Member, write_recipe
 from automl_forest.saving.archive import FORMAT
+from automl_forest_plugins.pu import PUClassifier
 
 HERE = Path(__file__).parent
 rng = np.random.default_rng(0)
@@ -39,9 +40,10 @@ SHARED = [
     Member("linear", stages={"eforest": {"n_estimators": 3, "n_components": 3}, "sparse_coding": {"n_atoms": 4}}),
     Member("linear", stages={"mgbdt": {"hidden": [2], "epochs": 1, "rounds": 1, "max_depth": 2}}),
 ]
+FEW_LABELS = [Member("ladder", {"hidden": [4], "steps": 20}), Member("pseudo_labels", {"base": "lightgbm"})]
 SCANNING = Member("linear", stages={"scanning": {"windows": [2], "n_estimators": 2}})
 MODELS = {
-    "classes": (CascadeClassifier, [[*SHARED, Member("naive_bayes")], [Member("linear")]], X, label),
+    "classes": (CascadeClassifier, [[*SHARED, Member("naive_bayes"), *FEW_LABELS], [Member("linear")]], X, label),
     "values": (CascadeRegressor, [[*SHARED, Member("linear", stages={"log_target": {}})]], X, value),
     "scanning": (CascadeClassifier, [[SCANNING]], X[NUMBERS], label),
 }
@@ -59,3 +61,8 @@ for name, (estimator, layers, table, y) in MODELS.items():
             "members": [output.round(6).tolist() for output in model.predict_members(rows).values()],
         }
         path.with_suffix(".json").write_text(json.dumps(expected))
+
+if not (path := HERE / f"format-{FORMAT}-pu.model").exists():
+    model = PUClassifier("linear", method="spies", random_state=0).fit(X, (label == "high") & (X.index % 2 == 0))
+    model.save(path)
+    path.with_suffix(".json").write_text(json.dumps({"model": model.predict_proba(rows).round(6).tolist()}))

@@ -58,7 +58,8 @@ def test_models_of_every_format_still_predict_the_same(stored):
     rows, model = pd.DataFrame(json.loads((STORED / "rows.json").read_text())), load(stored)
     expected = json.loads(stored.with_suffix(".json").read_text())
     np.testing.assert_allclose(getattr(model, "predict_proba", model.predict)(rows), expected["model"], atol=1e-3)
-    np.testing.assert_allclose(list(model.predict_members(rows).values()), expected["members"], atol=1e-3)
+    if "members" in expected:
+        np.testing.assert_allclose(list(model.predict_members(rows).values()), expected["members"], atol=1e-3)
 
 
 def test_the_stored_models_hold_every_learner_and_stage():

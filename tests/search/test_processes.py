@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import numpy as np
@@ -142,3 +143,12 @@ def test_a_run_folder_refuses_other_work_and_keeps_other_files(tmp_path):
     forget(tmp_path)
     assert len(search(run_dir=tmp_path).fit(X[:100], label[:100]).leaderboard_) == 4
     assert mine.read_text() == "keep"
+
+
+@pytest.mark.parametrize("executor", ["processes", "threads"])
+def test_a_learners_library_is_imported_by_the_calling_thread(executor, tmp_path, monkeypatch):
+    source = "import threading\nfrom sklearn import naive_bayes\nIMPORTER = threading.current_thread()\n"
+    (tmp_path / f"late_{executor}.py").write_text(source + "class Late(naive_bayes.GaussianNB): pass")
+    monkeypatch.syspath_prepend(tmp_path)
+    search(learners=Learner("late", classifier=f"late_{executor}:Late"), executor=executor, n_trials=1).fit(X, label)
+    assert sys.modules[f"late_{executor}"].IMPORTER is threading.current_thread()

@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from automl_forest.storable import Storable
+from automl_forest_plugins.inputs import check_rows
 
 from . import checks
 from .bagging import Bagger, count_out_of_bag
@@ -113,18 +114,7 @@ class BaseForest(Storable, BaseEstimator):
         )
 
     def _check_rows(self, X: ArrayLike) -> np.ndarray:
-        # scikit-learn's checks take longer than predicting a row, so plainly valid input skips them.
-        if (
-            type(X) is np.ndarray
-            and X.dtype.kind == "f"
-            and X.size
-            and hasattr(self, "forest_")
-            and X.shape[1:] == (self.n_features_in_,)
-            and not hasattr(self, "feature_names_in_")
-        ):
-            return np.ascontiguousarray(X, np.float32)
-        check_is_fitted(self, "forest_")
-        return validate_data(self, X, reset=False, **TABLE)
+        return check_rows(self, X, "forest_", finite=False)
 
 
 @parameters

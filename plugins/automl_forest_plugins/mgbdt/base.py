@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import _check_feature_names_in, _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import _check_feature_names_in, _check_sample_weight, check_is_fitted
 
 from automl_forest.storable import Storable
 
@@ -78,19 +78,6 @@ class MGBDT(Storable, TransformerMixin, BaseEstimator):
         propagation = Propagation(booster, float(self.target_lr or loss.usual_target_lr), float(self.noise), rng)
         stack = propagation.initial_stack(X, self.hidden, loss.targets.shape[1], self.head == "linear")
         return propagation, stack
-
-    def _table(self, X: ArrayLike) -> np.ndarray:
-        """X as the trees need it. A plain array skips scikit-learn's checks, which cost more than a row."""
-        if (
-            type(X) is np.ndarray
-            and X.dtype == np.float32
-            and X.shape[1:] == (getattr(self, "n_features_in_", None),)
-            and not hasattr(self, "feature_names_in_")
-            and not np.isinf(X).any()
-        ):
-            return np.ascontiguousarray(X)
-        check_is_fitted(self)
-        return validate_data(self, X, reset=False, **TABLE)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -10,6 +10,8 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from automl_forest_plugins.inputs import check_rows
+
 from .base import MGBDT, TABLE, row_weights
 from .losses import CrossEntropy, Loss, SquaredError, one_hot, standardised
 
@@ -19,7 +21,7 @@ class OneStack(MGBDT):
 
     def hidden_layers(self, X: ArrayLike) -> list[np.ndarray]:
         """Every hidden layer, from the bottom up."""
-        table = self._table(X)
+        table = check_rows(self, X, "stack_")
         return self.stack_.hidden(table)
 
     def transform(self, X: ArrayLike) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Hidden layers as features that give no training row's label away."""
 
-from collections.abc import Sequence
 from copy import deepcopy
 from typing import Self
 
@@ -12,11 +11,11 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import validate_data
 
 from automl_forest.specs import Task
+from automl_forest_plugins.inputs import Folds, check_rows
 
 from .base import MGBDT, TABLE, row_weights
 from .losses import CrossEntropy, Loss, SquaredError, one_hot, standardised
 
-Folds = Sequence[tuple[np.ndarray, np.ndarray]]
 N_FOLDS = 5
 
 
@@ -72,7 +71,7 @@ class MGBDTFeatures(MGBDT):
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The features of new rows."""
-        table = self._table(X)
+        table = check_rows(self, X, "stacks_")
         return np.mean([stack.hidden(table)[-1] for stack in self.stacks_], axis=0)
 
     def __sklearn_tags__(self) -> Tags:

@@ -9,10 +9,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from automl_forest.monitor import Monitor
 from automl_forest.storable import Storable
+from automl_forest_plugins.inputs import check_rows
 
 from .columns import Columns
 from .network import Network, initial_weights
@@ -83,22 +84,8 @@ class MLP(Storable, BaseEstimator):
         return self
 
     def _predict(self, X: ArrayLike) -> np.ndarray:
-        if not self._is_plain(X):
-            check_is_fitted(self)
-            X = validate_data(self, X, reset=False, **TABLE)
-        return self.objective_.predict(self._network.predict(np.asarray(X)))
-
-    def _is_plain(self, X: ArrayLike) -> bool:
-        """Whether X can skip scikit-learn's checks, which cost more than predicting a row."""
-        return (
-            type(X) is np.ndarray
-            and X.dtype == np.float32
-            and hasattr(self, "weights_")
-            and not hasattr(self, "feature_names_in_")
-            and X.shape[1:] == (self.n_features_in_,)
-            and len(X) > 0
-            and not np.isinf(X).any()
-        )
+        rows = check_rows(self, X, "weights_")
+        return self.objective_.predict(self._network.predict(rows))
 
     def _build_network(self) -> None:
         """Predict in double precision, because BLAS rounds a row differently alone and in a batch."""

@@ -33,16 +33,18 @@ class Parameter:
         self.gradient = gradient if self.gradient is None else self.gradient + gradient
 
 
-def linear(x: np.ndarray, weight: Parameter, bias: Parameter) -> tuple[np.ndarray, Backward]:
-    """An affine map of each row."""
+def linear(x: np.ndarray, weight: Parameter, bias: Parameter | None = None) -> tuple[np.ndarray, Backward]:
+    """A linear or affine map of each row."""
 
     def backward(gradient: np.ndarray) -> np.ndarray:
         weight.add_gradient(x.T @ gradient)
-        bias.add_gradient(gradient.sum(axis=0))
+        if bias:
+            bias.add_gradient(gradient.sum(axis=0))
         return gradient @ weight.value.T
 
     output = x @ weight.value
-    output += bias.value
+    if bias:
+        output += bias.value
     return output, backward
 
 

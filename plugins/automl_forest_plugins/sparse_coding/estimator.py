@@ -104,7 +104,7 @@ class SparseCoding(Storable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
 
     def encode(self, X: ArrayLike) -> np.ndarray:
         """The signed codes, one column per atom."""
-        rows = check_rows(self, X, "atoms_", dtype=np.float64, allow_nan=False)
+        rows = check_rows(self, X, "atoms_", dtype=np.float64, finite=True)
         codes = np.zeros((len(rows), len(self.atoms_)))
         self._improve(rows, codes)
         return codes
