@@ -16,7 +16,7 @@ from automl_forest import CascadeClassifier
 from automl_forest_plugins.baselines.svm import SVMClassifier
 from automl_forest_plugins.scanning import MultiGrainedScanning
 
-cascade = partial(CascadeClassifier, random_state=0)
+cascade = partial(CascadeClassifier, min_gain=0, random_state=0)
 scanning = partial(MultiGrainedScanning, random_state=0)
 
 
