@@ -58,12 +58,14 @@ def fit_and_score(model, X, y, n_train):
 
 
 def accuracy(folder):
-    adult = MGBDTClassifier((16, 16), epochs=40, n_jobs=2, random_state=0)
-    print("adult:", fit_and_score(adult, *arrays(folder, "adult")))
+    for settings in [{"hidden": (32, 32), "target_lr": 1, "max_depth": 4}, {"hidden": (16,)}]:
+        model = MGBDTClassifier(**settings, epochs=40, n_jobs=2, random_state=0)
+        print(f"adult, {settings}:", fit_and_score(model, *arrays(folder, "adult")))
     X, y, _ = arrays(folder, "yeast")
     folds = KFold(10, shuffle=True, random_state=0)
-    model = MGBDTClassifier((16, 16), learning_rate=0.1, random_state=0)
-    print(f"yeast, 10-fold: {cross_val_score(model, X, y, cv=folds, n_jobs=2).mean():.4f}")
+    for settings in [{"hidden": (16, 16)}, {"hidden": (16,), "max_depth": 2, "epochs": 30}]:
+        model = MGBDTClassifier(**settings, learning_rate=0.1, random_state=0)
+        print(f"yeast, 10-fold, {settings}: {cross_val_score(model, X, y, cv=folds, n_jobs=2).mean():.4f}")
 
 
 def speed(folder):
