@@ -103,6 +103,8 @@ def components(kind, name, _):
     def cascade(each, n_rows):
         split = [np.split(np.arange(n_rows), [n_rows * 4 // 5])]
         chosen = {"learners": each} if kind == "learner" else {"learners": "linear", "stages": each}
+        if each in ("lightgbm", "xgboost", "catboost"):  # As many rounds as the library alone gets.
+            chosen = {"recipe": {"layers": [[{"learner": each, "params": {"n_estimators": 200}}]]}}
         return CascadeClassifier(**chosen, cv=split, max_layers=1, n_jobs=1, random_state=0)
 
     def run(model, n_rows):

@@ -1,6 +1,7 @@
 """Runs each unit in a worker process that can be killed without harming the others."""
 
 import math
+import os
 import shutil
 import tempfile
 import time
@@ -29,7 +30,9 @@ class _Worker:
     """A pool of one: loky starts it without importing the user's script, and ships notebook code by value."""
 
     def __init__(self, folder: Path) -> None:
-        self.pool = loky.ProcessPoolExecutor(1, initializer=worker.start, initargs=(folder,), env=ENVIRONMENT)
+        self.pool = loky.ProcessPoolExecutor(
+            1, initializer=worker.start, initargs=(os.getpid(), folder), env=ENVIRONMENT
+        )
         self.pid = self.pool.submit(worker.warm_up)
         self.ready_since = math.inf
         self.pid.add_done_callback(lambda _: setattr(self, "ready_since", time.monotonic()))

@@ -7,6 +7,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -23,10 +24,10 @@ class Shared:
     path: Path
 
 
-def start(folder: Path) -> None:
+def start(parent_pid: int, folder: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle.
     warnings.simplefilter("ignore")
-    threading.Thread(target=_follow_parent, args=(psutil.Process().parent(), folder), daemon=True).start()
+    threading.Thread(target=_follow_parent, args=(parent_pid, folder), daemon=True).start()
 
 
 def warm_up() -> int:
@@ -39,9 +40,11 @@ def run(function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*(joblib.load(each.path, "r") if isinstance(each, Shared) else each for each in arguments))
 
 
-def _follow_parent(parent: psutil.Process | None, folder: Path) -> None:
-    """A parent that is killed cannot clean up, so its workers do."""
-    while parent and parent.is_running() and os.getppid() == parent.pid:
-        time.sleep(0.2)
+def _follow_parent(pid: int, folder: Path) -> None:
+    """A parent that is killed cannot clean up, so its workers do. It may be gone before they have started."""
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(pid)
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.2)
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(1)

@@ -19,7 +19,9 @@ MAX_ROWS = 100_000_000
 MAX_COLUMNS = 100_000
 DENSE_CELLS = 200_000_000
 DENSE_COLUMNS = 5_000
-"""Sparse input within both limits is made dense. Past them only its fullest columns are."""
+"""Sparse input within both limits is made dense."""
+FULLEST_COLUMNS = 250
+"""Past them only these are. A stage reads the rest, which would only make trees deep and slow."""
 
 Raw: TypeAlias = pd.DataFrame | np.ndarray | sparse.csr_matrix
 
@@ -57,6 +59,7 @@ class Schema(Storable):
             raise AutoForestError(f"A table may have {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns, not {X.shape}.")
         if isinstance(X, sparse.csr_matrix):
             n_dense = min(DENSE_COLUMNS, max(1, DENSE_CELLS // n_rows))
+            n_dense = n_inputs if n_inputs <= n_dense else min(n_dense, FULLEST_COLUMNS)
             fullest = sorted(np.argsort(-X.getnnz(axis=0), kind="stable")[:n_dense].tolist())
             return cls([Number(str(at)) for at in fullest], fullest, n_inputs, False, n_inputs > n_dense)
         frame = pd.DataFrame(X, copy=False)

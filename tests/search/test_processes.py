@@ -121,6 +121,22 @@ def test_an_interrupted_script_leaves_no_worker_and_resumes(tmp_path, how):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["run", "script.py", "tmp"]
 
 
+def test_workers_end_when_their_parent_was_killed_while_they_started(tmp_path):
+    script = """
+import os, psutil
+from automl_forest.executors.processes import Processes
+executor = Processes(1, 1e9)
+print(*(child.pid for child in psutil.Process().children()), flush=True)
+os.kill(os.getpid(), 9)
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as running:
+        children = [psutil.Process(int(pid)) for pid in running.stdout.readline().split()]
+    left = [child for child in psutil.wait_procs(children, timeout=15)[1] if child.status() != psutil.STATUS_ZOMBIE]
+    for child in left:
+        child.kill()
+    assert children and not left
+
+
 def test_a_finished_search_can_be_extended(tmp_path):
     first = search(run_dir=tmp_path).fit(X, label)
     second = search(run_dir=tmp_path, learners=["linear", "knn", "svm"], random_state=None).fit(X, label)

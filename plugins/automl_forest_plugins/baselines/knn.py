@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, Regre
 
 from automl_forest.storable import Storable
 from automl_forest_plugins.baselines.distances import References
+from automl_forest_plugins.compiled import kernel
 
 
 @dataclass(repr=False, eq=False)
@@ -31,7 +32,7 @@ class _Neighbours(Storable, BaseEstimator):
     def _vote(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The targets of each row's neighbours, and their shares of the vote."""
         k = min(self.n_neighbors, len(self.references_))
-        neighbours = self._index.apply(lambda distances: np.argpartition(distances, k - 1)[:, :k].copy(), X)
+        neighbours = self._index.apply(lambda distances: _nearest(distances, k), X)
         distances = np.stack([np.square(X - self.references_[each]).sum(axis=1) for each in neighbours.T], axis=1)
         shares = self.weights_[neighbours] / (distances + 0.05 * distances.mean(axis=1, keepdims=True) + 1e-12)
         return self.targets_[neighbours], shares / shares.sum(axis=1, keepdims=True)
@@ -62,3 +63,20 @@ class KNNRegressor(MultiOutputMixin, RegressorMixin, _Neighbours):
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return np.einsum("nk...,nk->n...", *self._vote(X))
+
+
+@kernel
+def _nearest(distances: np.ndarray, k: int) -> np.ndarray:
+    """The places of each row's k least distances. Most need one comparison, so this beats a partition by far."""
+    places, least = np.zeros((len(distances), k), np.intp), np.empty(k)
+    for row in range(len(distances)):
+        least[:] = furthest = np.inf
+        for place in range(distances.shape[1]):
+            if distances[row, place] < furthest:
+                at = k - 1
+                while at and least[at - 1] > distances[row, place]:
+                    least[at], places[row, at] = least[at - 1], places[row, at - 1]
+                    at -= 1
+                least[at], places[row, at] = distances[row, place], place
+                furthest = least[-1]
+    return places

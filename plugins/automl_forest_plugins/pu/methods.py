@@ -17,7 +17,7 @@ SPY_SHARE = 0.15
 STRAY_SPIES = 0.1
 """The lowest-scoring spies are put down to noise."""
 FEWEST_BAGGED = 200
-SHRINKAGE = 0.5
+SHRINKAGE = 0.02
 """Keeps the weights of a committee finite when its scores separate the rows."""
 
 

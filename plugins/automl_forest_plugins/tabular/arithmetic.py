@@ -5,8 +5,9 @@ from itertools import combinations
 
 import numpy as np
 
+from automl_forest_plugins.inputs import Folds
 from automl_forest_plugins.tabular.screening import rough_errors
-from automl_forest_plugins.tabular.supervised import CrossFitted, Folds
+from automl_forest_plugins.tabular.supervised import CrossFitted
 
 SCREENED_ROWS = 10_000
 NUMERIC_COLUMNS = 10

@@ -1,6 +1,5 @@
 """What the supervised tabular stages share."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,8 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.model_selection import KFold
 
 from automl_forest.storable import Storable
-
-Folds = Sequence[tuple[np.ndarray, np.ndarray]]
+from automl_forest_plugins.inputs import Folds
 
 
 class CrossFitted(Storable, BaseEstimator):

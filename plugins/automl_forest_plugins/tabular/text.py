@@ -7,7 +7,8 @@ from scipy import sparse
 from sklearn.linear_model import ridge_regression
 from sklearn.utils.extmath import randomized_svd
 
-from automl_forest_plugins.tabular.supervised import CrossFitted, Folds
+from automl_forest_plugins.inputs import Folds
+from automl_forest_plugins.tabular.supervised import CrossFitted
 
 
 @dataclass(repr=False, eq=False)
