@@ -18,7 +18,7 @@ from sklearn.datasets import load_breast_cancer
 from automl_forest import load
 
 FIT = [sys.executable, "-m", "automl_forest", "fit", "train.csv", "--target", "target", "--out", "model"]
-FIT += ["--learners", "linear,lightgbm,extra_trees", "--verbose", "0"]
+FIT += ["--learners", "linear,lightgbm,extra_trees", "--verbose", "2"]
 
 
 def on_record():
@@ -37,8 +37,10 @@ with tempfile.TemporaryDirectory() as folder:
     moments, known = random.Random(0), set()
     n_kills = int(sys.argv[1]) if sys.argv[1:] else 50
     for _ in range(n_kills):
-        running = subprocess.Popen([*FIT, "--time-limit", "600"], stderr=subprocess.DEVNULL)
-        time.sleep(moments.uniform(1, 5))
+        running = subprocess.Popen([*FIT, "--time-limit", "60"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        if moments.random() < 0.5:  # Half of the kills fall in the start-up, and half among the members.
+            next(line for line in running.stderr if b"member:" in line)
+        time.sleep(moments.uniform(0, 2.5))
         assert running.poll() is None, "the search ended by itself"
         children = psutil.Process(running.pid).children(recursive=True)
         running.kill()
@@ -49,7 +51,7 @@ with tempfile.TemporaryDirectory() as folder:
             time.sleep(0.05)
         before, known = known, on_record()
         assert before <= known, "finished work was lost"
-    subprocess.run([*FIT, "--time-limit", "5"], check=True)
+    subprocess.run([*FIT, "--time-limit", "5"], check=True, capture_output=True)
     model = load("model")
     assert known <= set(model.leaderboard_["key"])
     megabytes = sum(path.stat().st_size for path in Path("model.run").rglob("*") if path.is_file()) / 1e6

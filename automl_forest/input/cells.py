@@ -1,6 +1,7 @@
 """Reads single cells as category keys, numbers and dates."""
 
 import re
+import unicodedata
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,7 +13,23 @@ from pandas.tseries.api import guess_datetime_format
 
 from automl_forest.errors import AutoForestError
 
-GAP_MARKERS = frozenset(["", "-", "--", ".", "?", "#n/a", "<na>", "missing", "n/a", "na", "nan", "nat", "none", "null"])
+_SPREADSHEET_ERRORS = {"#div/0!", "#n/a", "#name?", "#null!", "#num!", "#ref!", "#value!"}
+GAP_MARKERS = {
+    "",
+    "-",
+    "--",
+    ".",
+    "?",
+    "<na>",
+    "missing",
+    "n/a",
+    "na",
+    "nan",
+    "nat",
+    "none",
+    "null",
+    *_SPREADSHEET_ERRORS,
+}
 """Gaps among numbers and dates. Among categories they are ordinary values."""
 _TRUTH = {"true": "1", "false": "0"}
 ISO = "iso"
@@ -24,7 +41,7 @@ def key(cell: object) -> str:
     """One spelling for equal cells: 1, 1.0, " 1", True and "TRUE" are all the same category."""
     if isinstance(cell, float | np.floating) and cell.is_integer():
         return str(int(cell))
-    text = str(cell).strip()
+    text = unicodedata.normalize("NFKC", str(cell)).strip()
     return _TRUTH.get(text.lower(), text)
 
 

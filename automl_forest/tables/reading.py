@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -27,6 +28,7 @@ HEAD_ROWS = 200
 BLOCK_BYTES = 2**24
 CHUNK_ROWS = 100_000
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 TEXT = {pa.string(): pd.StringDtype("pyarrow")}
 
 
@@ -143,7 +145,7 @@ def _header_position(rows: Sequence[Sequence[str]]) -> int:
 
 
 def _tidied(batches: Any, header: Sequence[str], delimiter: str) -> Iterator[pd.DataFrame]:
-    """Trimmed cells with nulls for empty ones, plain numbers, and no empty rows or repeated headers."""
+    """Trimmed cells with nulls for empty ones, plain numbers, and no empty rows, repeated headers or totals."""
     names = [name.strip() or f"Unnamed: {at}" for at, name in enumerate(header)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise AutoForestError(f"column names must differ, but these appear twice: {listing(repeated)}.")
@@ -157,4 +159,15 @@ def _tidied(batches: Any, header: Sequence[str], delimiter: str) -> Iterator[pd.
         table = pa.table([pc.if_else(pc.equal(column, ""), None, column) for column in columns], names)
         table = table.filter(pc.invert(pc.or_(is_empty, is_header)))
         spelling = spelling or NumberSpelling.of(table, delimiter)
-        yield spelling.plain(table).to_pandas(types_mapper=TEXT.get)
+        frame = spelling.plain(table).to_pandas(types_mapper=TEXT.get)
+        yield frame[:-1] if _ends_in_totals(frame) else frame
+
+
+def _ends_in_totals(frame: pd.DataFrame) -> bool:
+    """Whether the last row is labelled as a total, and has a number that is as large as its column's sum."""
+    if len(frame) < 3 or not TOTAL.fullmatch(next(iter(frame.iloc[-1].dropna()))):
+        return False
+    numbers = frame.apply(pd.to_numeric, errors="coerce").astype(float)
+    sums = numbers[:-1].sum()
+    # In a file of several chunks, the total also covers rows that are not here.
+    return bool((numbers.iloc[-1] / sums[sums != 0] > 0.999).any())

@@ -28,6 +28,7 @@ ROWS = [["007", "1200.5", "Zürich"], ["008", "-3", "None"], ["009", "", "NA"]]
         CLEAN.replace("1200.5", '"$1,200.5"').replace("-3", "(3)").encode(),
         CLEAN.replace("008", "id,price,town\n008").encode(),
         CLEAN.strip().encode(),
+        (CLEAN + "Total,1197.5,\n").encode(),
     ],
 )
 def test_a_file_as_people_save_it(tmp_path, content):
@@ -35,6 +36,18 @@ def test_a_file_as_people_save_it(tmp_path, content):
     frame = read_table(path)
     assert list(frame.columns) == ["id", "price", "town"]
     assert frame.fillna("").to_numpy().tolist() == ROWS
+
+
+def test_a_row_that_is_only_named_total_is_kept(tmp_path):
+    (path := tmp_path / "it.csv").write_text("brand,price\nShell,2\nEsso,3\nTotal,4\n")
+    assert len(read_table(path)) == 3
+
+
+def test_cells_that_look_alike_are_read_alike():
+    clean = pd.DataFrame({"town": ["K\u00f6ln", "New York"], "size": ["12.5", ""]})
+    typed = pd.DataFrame({"town": ["Ko\u0308ln", "New\u00a0York"], "size": ["\uff11\uff12\uff0e\uff15", "#DIV/0!"]})
+    schema = Schema.learn(clean)
+    np.testing.assert_array_equal(schema.encode(typed).values, schema.encode(clean).values)
 
 
 def test_other_containers(tmp_path):

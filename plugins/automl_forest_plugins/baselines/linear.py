@@ -32,7 +32,9 @@ class LogisticClassifier(ClassifierMixin, _Linear):
     """Multinomial logistic regression with an L2 penalty of ``alpha``."""
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
-        fitted = LogisticRegression(C=1 / self.alpha, max_iter=150, tol=3e-4).fit(X, y, sample_weight)
+        # Lighter rows are a stronger penalty, whose own parameter has another name from scikit-learn 1.10.
+        weights = (np.ones(len(y)) if sample_weight is None else sample_weight) / self.alpha
+        fitted = LogisticRegression(max_iter=150, tol=3e-4).fit(X, y, weights)
         self.classes_ = fitted.classes_
         return self._keep(fitted)
 
