@@ -1,6 +1,7 @@
 """The parameters and input checks that every mGBDT estimator shares."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -22,6 +23,7 @@ from .stack import Stack
 TABLE: dict[str, Any] = {"dtype": np.float32, "order": "C", "ensure_all_finite": "allow-nan"}
 
 
+@dataclass(repr=False, eq=False)
 class MGBDT(Storable, TransformerMixin, BaseEstimator):
     """See `MGBDTClassifier` for the parameters."""
 
@@ -38,30 +40,17 @@ class MGBDT(Storable, TransformerMixin, BaseEstimator):
         "random_state": ["random_state"],
     }
 
-    def __init__(
-        self,
-        hidden: Sequence[int] = (8, 8),
-        *,
-        head: str = "linear",
-        epochs: int = 20,
-        rounds: int = 5,
-        max_depth: int = 5,
-        learning_rate: float = 0.3,
-        target_lr: float | None = None,
-        noise: float = 0.3,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.hidden = hidden
-        self.head = head
-        self.epochs = epochs
-        self.rounds = rounds
-        self.max_depth = max_depth
-        self.learning_rate = learning_rate
-        self.target_lr = target_lr
-        self.noise = noise
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    hidden: Sequence[int] = (8, 8)
+    _: KW_ONLY
+    head: str = "linear"
+    epochs: int = 20
+    rounds: int = 5
+    max_depth: int = 5
+    learning_rate: float = 0.3
+    target_lr: float | None = None
+    noise: float = 0.3
+    n_jobs: int | None = None
+    random_state: int | np.random.RandomState | None = None
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Names for the columns of the last hidden layer."""

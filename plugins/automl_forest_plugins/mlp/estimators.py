@@ -1,5 +1,6 @@
 """The scikit-learn estimators."""
 
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -24,6 +25,7 @@ from .training import Trainer
 TABLE: dict[str, Any] = {"dtype": np.float32, "order": "C", "ensure_all_finite": "allow-nan"}
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class MLP(Storable, BaseEstimator):
     """What the classifier and the regressor share."""
 
@@ -40,28 +42,15 @@ class MLP(Storable, BaseEstimator):
         "random_state": ["random_state"],
     }
 
-    def __init__(
-        self,
-        *,
-        width: int = 128,
-        depth: int = 3,
-        epochs: int = 40,
-        batch_size: int | None = None,
-        learning_rate: float = 0.15,
-        weight_decay: float = 0.02,
-        dropout: float = 0.2,
-        frequency: float = 1.5,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.width = width
-        self.depth = depth
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.dropout = dropout
-        self.frequency = frequency
-        self.random_state = random_state
+    width: int = 128
+    depth: int = 3
+    epochs: int = 40
+    batch_size: int | None = None
+    learning_rate: float = 0.15
+    weight_decay: float = 0.02
+    dropout: float = 0.2
+    frequency: float = 1.5
+    random_state: int | np.random.RandomState | None = None
 
     def _train(
         self,
@@ -103,6 +92,7 @@ class MLP(Storable, BaseEstimator):
         return tags
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class MLPClassifier(ClassifierMixin, MLP):
     """A neural network for tables, with learned embeddings of numbers and categories.
 
@@ -121,32 +111,7 @@ class MLPClassifier(ClassifierMixin, MLP):
     random_state : seeds the weights and the order of the rows.
     """
 
-    def __init__(
-        self,
-        *,
-        width: int = 128,
-        depth: int = 3,
-        epochs: int = 40,
-        batch_size: int | None = None,
-        learning_rate: float = 0.15,
-        weight_decay: float = 0.02,
-        dropout: float = 0.2,
-        frequency: float = 1.5,
-        label_smoothing: float = 0.0,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        super().__init__(
-            width=width,
-            depth=depth,
-            epochs=epochs,
-            batch_size=batch_size,
-            learning_rate=learning_rate,
-            weight_decay=weight_decay,
-            dropout=dropout,
-            frequency=frequency,
-            random_state=random_state,
-        )
-        self.label_smoothing = label_smoothing
+    label_smoothing: float = 0.0
 
     def fit(
         self,
