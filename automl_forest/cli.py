@@ -122,7 +122,8 @@ def predict(
                 raise AutoForestError(
                     f"{error}" + (f" Rows are counted from row {n_done + 1:,}." if n_done else "")
                 ) from error
-            yield chunk[[require(name, chunk) for name in keep or ()]].join(predictions, lsuffix="_input")
+            kept = chunk[[require(name, chunk) for name in keep or ()]]
+            yield kept.rename(columns={name: f"{name}_input" for name in predictions}).join(predictions)
             n_done += len(chunk)
 
     write_table(predicted(), out)

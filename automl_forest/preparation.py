@@ -56,7 +56,7 @@ def prepare(
     """``choose_folds(rows, features, outputs)`` says into how many parts to cut, and how many to hold out."""
     known = custom_metrics.described(metric, registry, classifies)
     raw = as_raw(X)
-    schema = Schema.learn(raw, as_numbers=any(registry.stage(name).needs_every_column for name in stages))
+    schema = Schema.learn(raw, keep_all=any(registry.stage(name).needs_every_column for name in stages))
     n_rows = raw.shape[0]
     target, y = read_classes(y, n_rows) if classifies else read_values(y, n_rows, bool(known and known.log_target))
     known = known or custom_metrics.from_callable(metric, target.classes)

@@ -28,6 +28,14 @@ def test_fit_then_predict(command):
     np.testing.assert_allclose(pd.read_parquet("out.parquet")["probability_yes"], out["probability_yes"], atol=1e-6)
 
 
+def test_a_kept_column_does_not_clash_with_the_predictions(command):
+    command("fit", "train.csv", "--target", "y", "--out", "m", *QUICK)
+    X.assign(prediction="mine").to_csv("test.csv", index=False)
+    command("predict", "m", "test.csv", "--out", "out.csv", "--keep", "prediction")
+    out = pd.read_csv("out.csv")
+    assert set(out["prediction_input"]) == {"mine"} and set(out["prediction"]) == {"no", "yes"}
+
+
 def test_the_metric_decides_the_task_and_can_be_overridden(command):
     X.assign(stars=np.digitize(value, [-2, -1, 1, 2]) + 1).to_csv("stars.csv", index=False)
     fit = ("fit", "stars.csv", "--target", "stars", "--fresh", *QUICK)

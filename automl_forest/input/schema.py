@@ -50,8 +50,8 @@ class Schema(Storable):
     keeps_sparse: bool
 
     @classmethod
-    def learn(cls, X: Raw, as_numbers: bool = False) -> "Schema":
-        """With ``as_numbers`` every column is kept as the numbers that it holds."""
+    def learn(cls, X: Raw, keep_all: bool = False) -> "Schema":
+        """With ``keep_all``, a column that would be left out is kept as the numbers that it holds."""
         n_rows, n_inputs = X.shape
         if not n_rows or not n_inputs:
             raise AutoForestError(f"The table has {n_rows} rows and {n_inputs} feature columns.")
@@ -64,10 +64,9 @@ class Schema(Storable):
             return cls([Number(str(at)) for at in fullest], fullest, n_inputs, False, n_inputs > n_dense)
         frame = pd.DataFrame(X, copy=False)
         _positions(frame)
-        columns = [
-            Number(str(name)) if as_numbers else recognise(column, may_be_id=n_inputs > 1)
-            for name, column in frame.items()
-        ]
+        columns = [recognise(column, may_be_id=n_inputs > 1) for _, column in frame.items()]
+        if keep_all:
+            columns = [column if column.is_used else Number(column.name) for column in columns]
         return cls(columns, list(range(n_inputs)), n_inputs, isinstance(X, pd.DataFrame), False)
 
     @cached_property

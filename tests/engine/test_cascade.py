@@ -138,6 +138,7 @@ def test_any_transformer_is_a_stage():
     assert classifier(stages=[PCA(2)]).fit(X, label).score(X, label) > 0.85
 
 
+@pytest.mark.filterwarnings("ignore:The target can be read")
 def test_many_classes_make_a_narrow_layer():
     widths = []
 
