@@ -5,7 +5,6 @@ python benchmarks/paper.py DATA
 
 import sys
 import time
-from itertools import product, starmap
 
 import numpy as np
 import pandas as pd
@@ -17,15 +16,14 @@ from automl_forest import CascadeClassifier
 
 
 def paper_cascade(X, y):
-    """With random forests or extra trees, grown fully or stopped at 30 rows: whichever scores best out of fold."""
+    """With trees grown fully or stopped at 30 rows, whichever scores better out of fold."""
 
-    def cascade(forest, min_split):
+    def cascade(min_split):
         params = {"n_estimators": 500, "min_samples_split": min_split}
-        layer = 4 * [{"learner": name, "params": params} for name in (forest, "completely_random")]
+        layer = 4 * [{"learner": name, "params": params} for name in ("random_forest", "completely_random")]
         return CascadeClassifier(recipe={"layers": [layer]}, max_layers=20, min_gain=0, random_state=0).fit(X, y)
 
-    choices = product(("random_forest", "extra_trees"), (2, 30))
-    return min(starmap(cascade, choices), key=lambda model: model.oof_score_)
+    return min(map(cascade, (2, 30)), key=lambda model: model.oof_score_)
 
 
 for name in ("letter", "adult"):
@@ -33,8 +31,7 @@ for name in ("letter", "adult"):
     started = time.perf_counter()
     model = paper_cascade(X, y)
     seconds = time.perf_counter() - started
-    chosen, depth = model.recipe_["layers"][0][0], len(model.layer_scores_)
-    print(f"{name}: {model.score(X_test, y_test):.2%}, {depth} layers with {chosen}, {seconds:.0f} s", flush=True)
+    print(f"{name}: {model.score(X_test, y_test):.2%}, {len(model.layer_scores_)} layers, {seconds:.0f} s", flush=True)
 
 _, X, y, X_test, y_test = tables.load(sys.argv[1], "yeast")
 X, y, scores = pd.concat([X, X_test]), pd.concat([y, y_test]), []
