@@ -2,7 +2,6 @@
 
 python benchmarks/eforest.py DATA mnist    (DATA/arrays/mnist.npz)
 python benchmarks/eforest.py DATA tables   (DATA/tabular/NAME.{train,test}.parquet)
-python benchmarks/eforest.py DATA search
 """
 
 import argparse
@@ -14,7 +13,7 @@ import pandas as pd
 from sklearn.ensemble import RandomTreesEmbedding
 from sklearn.metrics import log_loss, root_mean_squared_error
 
-from automl_forest import AutoForestClassifier, AutoForestRegressor, CascadeClassifier, CascadeRegressor
+from automl_forest import CascadeClassifier, CascadeRegressor
 from automl_forest_plugins.eforest import EForest, EForestEmbedding
 
 TABLES = {"magic": False, "pendigits": False, "spambase": False, "airfoil": True, "wine_quality": True}
@@ -69,19 +68,8 @@ def tables(data):
         print(f"{label:20}", *(f"{test_error(model, data, name):8.4f}" for model, name in zip(models, TABLES)))
 
 
-def search(data):
-    print("Test log loss or RMSE of a 10 s search that may use only these optional stages")
-    for name in ("pendigits", "spambase", "airfoil"):
-        for stages in ([], ["eforest", "sparse_coding"]):
-            kind = AutoForestRegressor if TABLES[name] else AutoForestClassifier
-            model = kind(time_limit=10, stages=stages, metric="rmse" if TABLES[name] else "log_loss", random_state=0)
-            error = test_error(model, data, name)
-            kept = [stage for stage in stages if f"'{stage}'" in str(model.recipe_)]
-            print(f"{name:10} {stages!s:30} {error:.4f}, kept {kept}", flush=True)
-
-
 if __name__ == "__main__":
-    parts = {"mnist": mnist, "tables": tables, "search": search}
+    parts = {"mnist": mnist, "tables": tables}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("part", choices=parts)
