@@ -97,7 +97,7 @@ def summarise(results, plot):
                 axes.plot(points["fit_s"], points["ratio"], "o-", label=system.replace("ours", "automl-forest"))
         axes.axhline(1, linestyle=":", color="grey")
         axes.set(xlabel="seconds taken to fit", ylabel="test error over the best peer's")
-        axes.legend(frameon=False)
+        axes.figure.legend(loc="outside upper center", ncols=4, frameon=False, columnspacing=1)
         axes.figure.savefig(plot, dpi=110)
 
 
