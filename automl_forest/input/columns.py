@@ -119,7 +119,7 @@ class Date(Column):
     def days(self, column: pd.Series) -> np.ndarray:
         """Days since 1970."""
         if types.is_datetime64_any_dtype(column):
-            moments = column.to_numpy("datetime64[ms]", na_value=np.datetime64("NaT"))
+            moments = column.to_numpy("datetime64[ms]", na_value=np.datetime64("NaT", "ms"))
             return (moments - np.datetime64(0, "s")) / np.timedelta64(1, "D")
         codes, keys = cells.distinct(column)
 
