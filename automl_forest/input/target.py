@@ -59,7 +59,7 @@ def read_values(y: Any, n_rows: int, log: bool) -> tuple[Target, np.ndarray]:
     values = np.column_stack([_numbers(column, "target") for column in values.T])
     _refuse(~(np.abs(values).max(axis=1) <= LARGEST), "The target is missing (NaN) or infinite")
     if log:
-        _refuse((values < 0).any(axis=1), "This metric takes the target's logarithm, but it is negative")
+        _refuse(values.min(axis=1) < 0, "This metric takes the target's logarithm, but it is negative")
     return Target("regression", values.shape[1], log=log), np.log1p(values) if log else values
 
 

@@ -132,6 +132,9 @@ class Search:
         for _ in range(MOST_DRAWS):
             trial = self.trials.ask()
             learner, depth = (trial.params["learner"], trial.suggest_int("layer", 1, len(self.ensemble.pools)) - 1)
+            if self._may_be_hung(learner):
+                self.trials.withdraw(trial)
+                continue
             if self._failures[learner] < MOST_FAILURES:
                 try:
                     member = self.trials.member(trial)
@@ -144,12 +147,13 @@ class Search:
             self.trials.reject(trial)
         return False
 
+    def _may_be_hung(self, learner: str) -> bool:
+        """Whether it is running and has never given a result, so that it must not take another worker."""
+        is_running = any(job.member.learner == learner and not job.outputs for job in self._open)
+        return self._timed and is_running and not any(row["learner"] == learner for row in self.log.rows)
+
     def _try(self, member: Member, depth: int, trial: Trial | None, force: bool = False) -> bool:
         """Start this member, shrunk if need be, unless it is known or cannot be afforded."""
-        is_stuck = any(job.member.learner == member.learner and not job.outputs for job in self._open)
-        unproven = self._timed and not any(row["learner"] == member.learner for row in self.log.rows)
-        if is_stuck and unproven and trial is not None:
-            return False
         if depth >= len(self.ensemble.pools) or self._failures[member.learner] >= MOST_FAILURES:
             return False
         member = replace(

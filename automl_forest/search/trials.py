@@ -50,6 +50,10 @@ class Trials:
         """For a proposal that is not run: too dear, or tried before."""
         self.study.tell(trial, state=TrialState.PRUNED)
 
+    def withdraw(self, trial: optuna.Trial) -> None:
+        """For a proposal that only comes too early. The sampler ignores failed trials, and would shun pruned ones."""
+        self.study.tell(trial, state=TrialState.FAIL)
+
     def tell(self, trial: optuna.Trial | None, row: dict[str, Any], gain: float | None) -> FrozenTrial:
         if trial is None:
             return self.remember(row, gain)

@@ -1,12 +1,14 @@
 import io
 import json
 import sys
+import time
 
 import numpy as np
 import optuna
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 from sklearn.datasets import make_classification
+from sklearn.naive_bayes import GaussianNB
 from support import search, table
 
 from automl_forest import AutoForestRegressor, CascadeClassifier, Learner, Start, hookimpl, progress
@@ -26,6 +28,20 @@ def test_a_search_leaves_its_record_and_a_recipe_for_new_data():
     assert max(model.result_.importance, key=model.result_.importance.get) == "a"
     X_new, _, label_new = table(300, seed=1)
     assert CascadeClassifier(recipe=json.loads(json.dumps(model.recipe_))).fit(X_new, label_new).score(X, label) > 0.85
+
+
+def test_waiting_for_a_first_result_counts_against_no_choice():
+    class Slow(GaussianNB):
+        def fit(self, X, y):
+            time.sleep(0.05)
+            return super().fit(X, y)
+
+    slow = Learner(
+        "slow", classifier=Slow, space=lambda trial: {"var_smoothing": trial.suggest_float("var_smoothing", 1e-9, 1)}
+    )
+    model = search(learners=[slow], n_trials=None, time_limit=5, n_jobs=2).fit(X, label)
+    # The sampler would shun a pruned trial's choices, and ignores those of a failed one.
+    assert model.study_.trials[0].state == optuna.trial.TrialState.FAIL
 
 
 def test_optuna_improves_on_a_poor_start():
