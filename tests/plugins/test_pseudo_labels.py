@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.semi_supervised import SelfTrainingClassifier
 from support import classifier, failed_checks, search, table
 
@@ -14,11 +16,12 @@ X, _, label = table(400)
 
 def test_adopting_every_row_at_once_is_scikit_learns_self_training():
     rows, y = load_digits(n_class=4, return_X_y=True)
-    rows = (rows / 16).astype(np.float32)  # In two precisions, a near tie could get two different guesses.
-    partial, base = np.where(np.arange(len(y)) < 20, y, -1), LogisticRegression(tol=1e-8, max_iter=500)
+    rows, partial = rows / 16, np.where(np.arange(len(y)) < 20, y, -1)
+    # Ours passes float32 on, in which the solver stops early and a near tie can get another guess.
+    base = make_pipeline(FunctionTransformer(np.float64), LogisticRegression(tol=1e-8, max_iter=500))
     ours = PseudoLabelClassifier(base=base, share=1, rounds=1).fit(rows, partial)
     theirs = SelfTrainingClassifier(base, threshold=0, max_iter=1).fit(rows, partial)
-    np.testing.assert_allclose(ours.predict_proba(rows), theirs.predict_proba(rows), atol=2e-3)
+    np.testing.assert_allclose(ours.predict_proba(rows), theirs.predict_proba(rows), atol=1e-3)
 
 
 @pytest.mark.parametrize("base", BASES)
