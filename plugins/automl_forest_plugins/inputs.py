@@ -14,6 +14,8 @@ from automl_forest.specs import Task
 Folds = Sequence[tuple[np.ndarray, np.ndarray]]
 """Pairs of row positions: those to train on, and those held out."""
 Finite = bool | Literal["allow-nan"]
+TABLE: dict[str, Any] = {"dtype": np.float32, "order": "C", "ensure_all_finite": "allow-nan"}
+"""How `validate_data` reads a table that may have gaps."""
 
 
 def check_table(
@@ -46,7 +48,7 @@ def split_unlabeled(
     estimator: Any, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, X_unlabeled: ArrayLike | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The rows with a label, their labels and weights, and the rows with none: those of -1, and ``X_unlabeled``."""
-    table, labels = validate_data(estimator, X, y, dtype=np.float32, order="C", ensure_all_finite="allow-nan")
+    table, labels = validate_data(estimator, X, y, **TABLE)
     weight = _check_sample_weight(sample_weight, table, dtype=np.float64, ensure_non_negative=True)
     # Among strings, numpy turns -1 into "-1".
     unknown = labels == ("-1" if labels.dtype.kind == "U" else -1)

@@ -20,8 +20,6 @@ from .losses import Loss
 from .propagation import Propagation
 from .stack import Stack
 
-TABLE: dict[str, Any] = {"dtype": np.float32, "order": "C", "ensure_all_finite": "allow-nan"}
-
 
 @dataclass(repr=False, eq=False)
 class MGBDT(Storable, TransformerMixin, BaseEstimator):

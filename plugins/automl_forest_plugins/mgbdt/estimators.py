@@ -10,9 +10,9 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from automl_forest_plugins.inputs import check_rows
+from automl_forest_plugins.inputs import TABLE, check_rows
 
-from .base import MGBDT, TABLE, row_weights
+from .base import MGBDT, row_weights
 from .losses import CrossEntropy, Loss, SquaredError, one_hot, standardised
 
 

@@ -11,9 +11,9 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import validate_data
 
 from automl_forest.specs import Task
-from automl_forest_plugins.inputs import Folds, check_rows
+from automl_forest_plugins.inputs import TABLE, Folds, check_rows
 
-from .base import MGBDT, TABLE, row_weights
+from .base import MGBDT, row_weights
 from .losses import CrossEntropy, Loss, SquaredError, one_hot, standardised
 
 N_FOLDS = 5

@@ -14,15 +14,13 @@ from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from automl_forest.monitor import Monitor
 from automl_forest.storable import Storable
-from automl_forest_plugins.inputs import check_rows
+from automl_forest_plugins.inputs import TABLE, check_rows
 
 from .columns import Columns
 from .network import Network, initial_weights
 from .objectives import Classes, Objective, Values
 from .sizing import usual_batch_size
 from .training import Trainer
-
-TABLE: dict[str, Any] = {"dtype": np.float32, "order": "C", "ensure_all_finite": "allow-nan"}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
