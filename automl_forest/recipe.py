@@ -38,8 +38,9 @@ def digest(data: object) -> str:
     return hashlib.sha256(json.dumps(data, sort_keys=True, default=repr).encode()).hexdigest()[:12]
 
 
-def write_recipe(layers: Sequence[Sequence[Member]]) -> dict[str, Any]:
-    return {"format": FORMAT, "layers": [[asdict(member) for member in layer] for layer in layers]}
+def write_recipe(layers: Sequence[Sequence[Member]], correction: bool = False) -> dict[str, Any]:
+    members = [[asdict(member) for member in layer] for layer in layers]
+    return {"format": FORMAT, "layers": members, "correction": correction}
 
 
 def read_recipe(recipe: Mapping[str, Any]) -> list[list[Member]]:

@@ -44,7 +44,7 @@ class Result(Storable):
         data, scorer = prepared.data, prepared.scorer
         decision = scorer.decision(data, stack.oof, covered(stack.oof)) if data.y.ndim == 1 else None
         layers = [[candidate.member for candidate in level.candidates] for level in stack.levels]
-        shares = stack.shares()
+        parts = {"weight": stack.shares(), "correction": stack.corrections()}
         used = [("learner", member.learner) for layer in layers for member in layer]
         used += [("stage", name) for layer in layers for member in layer for name in member.stages]
         return cls(
@@ -54,9 +54,12 @@ class Result(Storable):
             decision,
             scorer.metric.name,
             scorer.metric.greater_is_better,
-            write_recipe(layers),
+            write_recipe(layers, any(level.correction for level in stack.levels)),
             [[candidate.key for candidate in level.candidates] for level in stack.levels],
-            [row | {"weight": shares.get(row["key"], 0.0) * (row["status"] == "ok")} for row in log.rows],
+            [
+                row | {name: by_key.get(row["key"], 0.0) * (row["status"] == "ok") for name, by_key in parts.items()}
+                for row in log.rows
+            ],
             log.history,
             [scorer.score(data, level.oof) for level in stack.levels],
             stack.oof,

@@ -23,6 +23,7 @@ PEERS = ["autogluon", "autogluon_medium", "flaml", "df21"]
 
 def ours(task, X, y, seconds, seed, without=None):
     from automl_forest import AutoForestClassifier, AutoForestRegressor
+    from automl_forest.engine import stack
     from automl_forest.registry import Registry
     from automl_forest.search import loop
 
@@ -33,6 +34,8 @@ def ours(task, X, y, seconds, seed, without=None):
     }.get(without, {})
     if without == "optuna":
         loop.MOST_DRAWS = 0
+    if without == "correction":
+        stack.FEWEST_CORRECTED_ROWS = len(X) + 1
     estimator = AutoForestRegressor if task == "regression" else AutoForestClassifier
     return estimator(time_limit=seconds, metric=METRICS[task], random_state=seed, n_jobs=2, **settings).fit(X, y)
 
@@ -106,7 +109,7 @@ def main():
     parser.add_argument("data")
     parser.add_argument("results", type=Path)
     parser.add_argument(
-        "--run", nargs="*", default=[], help="SYSTEM:SECONDS; also ours-without-{optuna,stages,layers,mlp}"
+        "--run", nargs="*", default=[], help="SYSTEM:SECONDS; also ours-without-{optuna,correction,stages,layers,mlp}"
     )
     parser.add_argument("--python", nargs="*", default=[], help="PEER=INTERPRETER")
     parser.add_argument("--sets", nargs="*", help="the scored ones by default")

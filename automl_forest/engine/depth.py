@@ -60,7 +60,8 @@ class Audit:
                 screens = level.footing.bridge.confident is not None
                 footing = Footing.on(self._twin.candidates, data, self._twin.oof if screens else None)
             jobs = [Job(member, depth, footing.below if footing else None, seconds) for member in leaders(level)]
-            self._twin = Stack.blend(self._trainer.run(jobs, deadline), data, self._scorer, self._twin, footing)
+            candidates = self._trainer.run(jobs, deadline)
+            self._twin = Stack.blend(candidates, data, self._scorer, self._twin, footing, bool(level.correction))
             prediction = self._twin.model().predict(self._unseen.table, self._trainer.executor.threads)
             self._errors.append(self._scorer.error(self._unseen, prediction))
         before, after = (self._scorer.error(self._data, level.oof) for level in stack.levels[-2:])

@@ -18,6 +18,7 @@ class Grower:
     log: Log
     screening: bool
     min_gain: float
+    corrects: bool
 
     def grow(self, layers: Sequence[Sequence[Member]], max_layers: int, last: Sequence[Member]) -> Stack:
         """Fit the layers, repeat the top one for as long as that helps, and end with ``last`` if it is given."""
@@ -50,7 +51,7 @@ class Grower:
         candidates = self.trainer.run([Job(member, depth, footing.below if footing else None) for member in members])
         for candidate in candidates:
             self.log.finished(candidate)
-        taller = Stack.blend(candidates, data, self.scorer, stack, footing)
+        taller = Stack.blend(candidates, data, self.scorer, stack, footing, self.corrects)
         if is_final:
             self.log.best(taller)
         return taller

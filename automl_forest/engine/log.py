@@ -51,5 +51,5 @@ class Log:
     def best(self, stack: Stack) -> None:
         score = self.scorer.score(self.data, stack.oof)
         self.history.append({"seconds": time.monotonic() - self.started, "score": score})
-        n_members = sum(share > 0 for share in stack.shares().values())
+        n_members = sum(len(level.candidates) for level in stack.pruned().levels)
         self.say("best", f"{n_members} member(s) in {len(stack.levels)} layer(s)", score)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from automl_forest.engine.calibration import Calibration
+from automl_forest.engine.correction import Correction
 from automl_forest.engine.members import FittedLearner, join
 from automl_forest.engine.stages import FittedStage
 from automl_forest.input.table import Table
@@ -69,6 +70,7 @@ class Layer(Storable):
     weights: np.ndarray
     """Of the members. What is left of one goes to the blend of the layers below."""
     calibration: Calibration | None
+    correction: Correction | None = None
     bridge: Bridge | None = None
 
     def importances(self) -> np.ndarray | None:
@@ -104,14 +106,16 @@ class Model(Storable):
         result = top = np.empty(0)
         vectors = None
         for depth, layer in enumerate(self.layers):
-            bridge = layer.bridge
+            bridge, correction = layer.bridge, layer.correction
             needed = {*np.flatnonzero(layer.weights), *(bridge.feeders if bridge else ())}
+            needed.update(correction.members if correction else ())
             needed = set(range(len(layer.members))) if wants_vectors else needed
             outputs = _outputs({at: layer.members[at] for at in needed}, table, features, vectors, depth, n_jobs)
             blend: Any = sum(weight * outputs[at] for at, weight in enumerate(layer.weights) if weight)
             if depth:
                 blend = blend + max(0.0, 1 - layer.weights.sum()) * result[rows]
             blend = layer.calibration(blend) if layer.calibration else blend
+            blend = correction(blend, outputs) if correction else blend
             if depth:
                 result[rows] = blend
             else:

@@ -7,6 +7,7 @@ import numpy as np
 
 from automl_forest.engine.blending import blend_weights
 from automl_forest.engine.calibration import Calibration
+from automl_forest.engine.correction import Correction, fit_correction
 from automl_forest.engine.dataset import Dataset
 from automl_forest.engine.members import Below
 from automl_forest.engine.model import Bridge, FittedFold, FittedMember, Layer, Model
@@ -16,6 +17,7 @@ from automl_forest.storable import Storable
 
 WIDEST_VECTORS = 256
 FEWEST_UNSURE = 500
+FEWEST_CORRECTED_ROWS = 300
 
 
 @dataclass(eq=False)
@@ -72,6 +74,9 @@ class Stack:
     oof: np.ndarray
     lower: "Stack | None" = None
     footing: Footing | None = None
+    correction: Correction | None = None
+    uncorrected: np.ndarray | None = None
+    """The out-of-fold blend before its correction, if it has one."""
 
     @classmethod
     def blend(
@@ -81,6 +86,7 @@ class Stack:
         scorer: Scorer,
         lower: "Stack | None" = None,
         footing: Footing | None = None,
+        corrects: bool = False,
     ) -> "Stack":
         """Blend a layer's candidates with each other and with the stack beneath them."""
         predictions = [candidate.oof for candidate in candidates] + ([lower.oof] if lower else [])
@@ -92,7 +98,12 @@ class Stack:
             blend = calibration(blend)
         oof = lower.oof.copy() if lower else np.full_like(predictions[0], np.nan)
         oof[rows] = blend
-        return cls(candidates, weights[: len(candidates)], calibration, oof, lower, footing)
+        stack = cls(candidates, weights[: len(candidates)], calibration, oof, lower, footing)
+        is_smooth = scorer.metric.loss in ("log", "squared")
+        if not (corrects and is_smooth and len(candidates) > 1 and len(rows) >= FEWEST_CORRECTED_ROWS):
+            return stack
+        correction, corrected = fit_correction(oof, predictions[: len(candidates)], stack.weights > 0, rows, data)
+        return replace(stack, oof=corrected, correction=correction, uncorrected=oof)
 
     @property
     def levels(self) -> list["Stack"]:
@@ -106,16 +117,30 @@ class Stack:
         own = {candidate.key: float(weight) for candidate, weight in zip(self.candidates, self.weights)}
         return {key: share * rest for key, share in lower.items()} | own
 
+    def corrections(self) -> dict[str, float]:
+        """Each candidate's coefficient in its layer's correction, by key."""
+        return {
+            candidate.key: float(coefficient)
+            for level in self.levels
+            if level.correction
+            for candidate, coefficient in zip(level.candidates, level.correction.coefficients)
+        }
+
     def vectors(self) -> np.ndarray:
         """The top layer's out-of-fold vectors side by side, with the blend for rows that did not reach it."""
         return np.concatenate([np.where(np.isnan(each.oof), self.oof, each.oof) for each in self.candidates], axis=1)
 
     def pruned(self, feeders: Sequence[Candidate] = ()) -> "Stack":
-        """Without the candidates that neither have weight nor feed the layer above."""
-        weights = {candidate: weight for candidate, weight in zip(self.candidates, self.weights) if weight}
-        weights |= {feeder: weights.get(feeder, 0.0) for feeder in feeders}
-        lower = self.lower.pruned(self.footing.feeders) if self.lower and self.footing else None
-        return replace(self, candidates=list(weights), weights=np.array([*weights.values()]), lower=lower)
+        """Without the candidates that neither count in this layer nor feed the one above."""
+        used = {*np.flatnonzero(self.weights), *(self.correction.members if self.correction else ())}
+        kept = [at for at, candidate in enumerate(self.candidates) if at in used or candidate in feeders]
+        return replace(
+            self,
+            candidates=[self.candidates[at] for at in kept],
+            weights=self.weights[kept],
+            correction=self.correction.among(kept) if self.correction else None,
+            lower=self.lower.pruned(self.footing.feeders) if self.lower and self.footing else None,
+        )
 
     def model(self) -> Model:
         layers: list[Layer] = []
@@ -123,7 +148,8 @@ class Stack:
             if level.lower and level.footing:
                 feeders = [level.lower.candidates.index(feeder) for feeder in level.footing.feeders]
                 layers[-1].bridge = replace(level.footing.bridge, feeders=feeders)
-            layers.append(Layer([each.fitted for each in level.candidates], level.weights, level.calibration))
+            members = [each.fitted for each in level.candidates]
+            layers.append(Layer(members, level.weights, level.calibration, level.correction))
         return Model(layers)
 
 

@@ -22,7 +22,19 @@ from automl_forest.registry import Registry
 from automl_forest.result import Result
 from automl_forest.saving.saveable import Saveable
 
-LEADERBOARD_COLUMNS = ["key", "layer", "learner", "stages", "status", "score", "weight", "seconds", "cause", "params"]
+LEADERBOARD_COLUMNS = [
+    "key",
+    "layer",
+    "learner",
+    "stages",
+    "status",
+    "score",
+    "weight",
+    "correction",
+    "seconds",
+    "cause",
+    "params",
+]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -76,9 +76,9 @@ class Cascade(TransformerMixin, Estimator, auto_wrap_output_keys=None):  # type:
             # A recipe is fitted as it is written, unless more layers are asked for.
             max_layers = self.max_layers or (20 if self.recipe is None else len(layers))
             screens = self.screening and data.y.ndim == 1
-            grower = Grower(
-                Trainer(data, registry, executor, self.refits), prepared.scorer, log, screens, self.min_gain
-            )
+            corrects = bool(self.recipe and self.recipe.get("correction"))
+            trainer = Trainer(data, registry, executor, self.refits)
+            grower = Grower(trainer, prepared.scorer, log, screens, self.min_gain, corrects)
             stack = grower.grow([_told_apart(layer) for layer in layers[:max_layers]], max_layers, members(last))
             self._keep(stack, prepared, log)
             self.oof_vectors_ = stack.vectors()

@@ -26,6 +26,7 @@ CORE_TYPES = {
         "auto_regressor": "estimators.auto:AutoForestRegressor",
         "bridge": "engine.model:Bridge",
         "calibration": "engine.calibration:Calibration",
+        "correction": "engine.correction:Correction",
         "candidate": "engine.stack:Candidate",
         "cascade_classifier": "estimators.cascade:CascadeClassifier",
         "cascade_regressor": "estimators.cascade:CascadeRegressor",

@@ -8,6 +8,7 @@ from automl_forest.engine.calibration import Calibration
 from automl_forest.engine.dataset import Dataset
 from automl_forest.engine.scoring import Scorer
 from automl_forest.engine.stack import Candidate, Footing, Stack
+from automl_forest.recipe import Member
 from automl_forest.search.latency import Latency
 
 POOL_SIZE = 24
@@ -45,7 +46,8 @@ class Ensemble:
         for depth, pool in enumerate(self.pools):
             if not pool:
                 break
-            stack = Stack.blend(list(pool), self.data, self.scorer, stack, self.footings[depth - 1] if depth else None)
+            footing = self.footings[depth - 1] if depth else None
+            stack = Stack.blend(list(pool), self.data, self.scorer, stack, footing, corrects=not self.latency)
             while self.latency and (spared := self.latency.without_least_useful(stack)):
                 stack = Stack.blend(spared, self.data, self.scorer)
             feeders = self.footings[depth].feeders if depth < len(self.footings) else []
@@ -59,6 +61,11 @@ class Ensemble:
                 self.best = stack
         self.tallest = stack
 
+    def weighted_members(self) -> list[tuple[float, Member]]:
+        """Those that the best cascade averages, with their weights."""
+        shares = self.best.shares() if self.best else {}
+        return [(shares[each.key], each.member) for pool in self.pools for each in pool if shares.get(each.key)]
+
     def gain(self, prediction: np.ndarray, rows: np.ndarray, is_calibrated: bool = True) -> tuple[float, float]:
         """By how many percent the best loss falls with this mixed in, and with this alone."""
         if self.best is None:
@@ -66,7 +73,8 @@ class Ensemble:
         y, weights = self.data.y[rows], self.data.weights(rows)
         if y.ndim == 1 and not is_calibrated:
             prediction = Calibration.fit(prediction, y, weights)(prediction)
-        now, new = (self.data.loss.essence(y, each) for each in (self.best.oof[rows], prediction))
+        average = self.best.oof if self.best.uncorrected is None else self.best.uncorrected
+        now, new = (self.data.loss.essence(y, each) for each in (average[rows], prediction))
         losses = np.array(
             [np.nansum(weights * self.data.loss.of_essence(y, now + mix * (new - now))) for mix in (0, *MIXES)]
         )

@@ -24,6 +24,13 @@ from automl_forest.search.trials import Trials
 BATCH = 4
 """Without a time limit, members are asked for and settled in batches, so that timing cannot matter."""
 MOST_DRAWS = 12
+OPENING = 0.35
+"""The share of the budget in which the portfolio goes first."""
+TRIALS_PER_START = 2
+FEWEST_MEMBERS = 3
+"""With fewer, the blend says little about what is worth trying."""
+LAYER_CHANCES = 6
+"""A layer that is still unproven after this many members gets no more trials."""
 MOST_FAILURES = 3
 HOPELESS = -6.0
 """A member that does not help the ensemble, and is this many percent worse alone, is dropped after a fold."""
@@ -124,25 +131,40 @@ class Search:
         return bool(self._open)
 
     def _start_one(self) -> bool:
+        # Trials follow what works on this table, so they need not wait until the whole portfolio has run.
+        is_opening = self.budget.used(self._n_started) < OPENING or len(self.ensemble.pools[0]) < FEWEST_MEMBERS
+        if is_opening or self._n_started % (TRIALS_PER_START + 1) == 0:
+            return self._start_queued() or self._start_trial()
+        return self._start_trial() or self._start_queued()
+
+    def _start_queued(self) -> bool:
         while self._queue:
             if self._try(*self._queue.popleft(), None):
                 return True
         if not self._n_started and not self.ensemble.best:
             return self._try(self.menu.last_resort(min(self.menu.portfolio(), key=self.menu.cost)), 0, None, force=True)
-        for _ in range(MOST_DRAWS):
-            trial = self.trials.ask()
-            learner, depth = (trial.params["learner"], trial.suggest_int("layer", 1, len(self.ensemble.pools)) - 1)
+        return False
+
+    def _start_trial(self) -> bool:
+        parents = [(self.menu.appeal(member, weight), member) for weight, member in self.ensemble.weighted_members()]
+        parents = parents or [(1.0, Member(name)) for name in self.menu.learners if not self._may_be_hung(name)]
+        n_unproven = sum(row["layer"] > self.ensemble.n_proven for row in self.log.rows)
+        n_layers = len(self.ensemble.pools) if n_unproven < LAYER_CHANCES else self.ensemble.n_proven
+        for _ in range(MOST_DRAWS if parents else 0):
+            trial, parent = self.trials.ask(parents)
+            learner, depth = trial.params["learner"], trial.suggest_int("layer", 1, n_layers) - 1
             if self._may_be_hung(learner):
                 self.trials.withdraw(trial)
                 continue
             if self._failures[learner] < MOST_FAILURES:
                 try:
-                    member = self.trials.member(trial)
+                    member = self.trials.member(trial, parent)
                 except Exception as error:
                     self._open[Job(Member(learner, seed=trial.number), depth, error=error)] = trial
                     self._n_started += 1
                     return True
-                if self._try(member, depth, trial):
+                # On fewer rows than its parent had, it would have little to add.
+                if self._try(member, depth, trial, may_shrink=bool(parent.max_rows) or not self.ensemble.best):
                     return True
             self.trials.reject(trial)
         return False
@@ -152,7 +174,9 @@ class Search:
         is_running = any(job.member.learner == learner and not job.outputs for job in self._open)
         return self._timed and is_running and not any(row["learner"] == learner for row in self.log.rows)
 
-    def _try(self, member: Member, depth: int, trial: Trial | None, force: bool = False) -> bool:
+    def _try(
+        self, member: Member, depth: int, trial: Trial | None, force: bool = False, may_shrink: bool = True
+    ) -> bool:
         """Start this member, shrunk if need be, unless it is known or cannot be afforded."""
         if depth >= len(self.ensemble.pools) or self._failures[member.learner] >= MOST_FAILURES:
             return False
@@ -166,7 +190,9 @@ class Search:
             if force
             else self.menu.shrunk(member, min(2 * self.menu.unit_seconds, affordable) if self._timed else np.inf)
         )
-        if fitting is None or {member.key_at(depth), fitting.key_at(depth)} & self._tried:
+        if fitting is None or (fitting.max_rows and not may_shrink):
+            return False
+        if {member.key_at(depth), fitting.key_at(depth)} & self._tried:
             return False
         job = Job(fitting, depth, self.ensemble.footings[depth - 1].below if depth else None, on_probation=True)
         if self.budget.seconds is not None:
@@ -196,9 +222,11 @@ class Search:
     def _review(self, job: Job) -> None:
         """After its first fold, decide whether a member is worth the others."""
         first = job.outputs[0]
-        if len(self.ensemble.pools[0]) >= 3 and len(first.rows):
+        if len(self.ensemble.pools[0]) >= FEWEST_MEMBERS and len(first.rows):
             mixed, alone = self.ensemble.gain(first.prediction, first.rows, is_calibrated=False)
-            if mixed <= 0 and alone < HOPELESS * max(1, np.sqrt(TELLING_ROWS / len(first.rows))):
+            is_poor = alone < HOPELESS * max(1, np.sqrt(TELLING_ROWS / len(first.rows)))
+            # There are always more trials, so one must help at once.
+            if mixed <= 0 and (is_poor or self._open[job] is not None):
                 return self.trainer.drop(job, Dropped("hopeless after one fold"))
         if job.seconds is not None:
             spare = self._spare_seconds(len(job.folds) - 1, apart_from=job)
@@ -268,7 +296,11 @@ class Search:
         audit_work = 0.8 * sum(candidate.seconds for _, candidate in heaviest[:2])
         work_left = self.budget.seconds_left() * self.budget.slots
         if len(ensemble.pools) == ensemble.n_proven:
-            is_mature = not self._queue and len(ensemble.pools[-1]) >= 3 and self.budget.used(self._n_started) > 0.4
+            is_mature = (
+                not self._queue
+                and len(ensemble.pools[-1]) >= FEWEST_MEMBERS
+                and self.budget.used(self._n_started) > 0.4
+            )
             if is_mature and best.weights.any() and work_left > 4 * audit_work:
                 ensemble.open_layer([candidate for weight, candidate in heaviest[:8] if weight])
                 self._queue += [

@@ -17,8 +17,8 @@ WORKER_BYTES = 300 * 2**20
 STAGE_WIDTH = 16
 """About how many features a stage adds."""
 FEWEST_SAMPLED_ROWS = 2_000
-OVERHEAD = 0.4
-"""Added to every cost when ranking, in members' shares of the time, so that being cheap is not everything."""
+OVERHEAD_SECONDS, OVERHEAD_SHARE = 0.25, 0.1
+"""Added to the cost of a fold when ranking, the share being of a fold's time, so that being cheap is not everything."""
 
 
 class Menu:
@@ -53,12 +53,15 @@ class Menu:
         for name in self.learners:
             for start in self.registry.learner(name).portfolio(self.problem):
                 member = self.member(name, start.params, {stage: {} for stage in start.stages if stage in self.stages})
-                rank = start.promise / (OVERHEAD + self.cost(member) / self.unit_seconds)
-                ranked.setdefault(member.key_at(0), (rank, member))
+                ranked.setdefault(member.key_at(0), (self.appeal(member, start.promise), member))
         members = [member for _, member in sorted(ranked.values(), key=lambda pair: -pair[0])]
         # A quick one goes first, so that there soon is a model to return.
         quick = [member for member in members if self.cost(member) < 0.1 * self.unit_seconds][:1]
         return quick + [member for member in members if member not in quick]
+
+    def appeal(self, member: Member, promise: float) -> float:
+        """Its promise for its cost."""
+        return promise / (OVERHEAD_SECONDS + OVERHEAD_SHARE * self.unit_seconds + self.cost(member))
 
     def cost(self, member: Member) -> float:
         """Seconds per fold, with the stages that are not yet paid for."""

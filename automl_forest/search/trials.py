@@ -1,11 +1,13 @@
 """The Optuna study: proposes members, and learns from what each added to the ensemble."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import cycle
 from typing import Any
 
+import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.trial import FrozenTrial, TrialState
@@ -14,19 +16,27 @@ from automl_forest.recipe import Member, digest
 from automl_forest.search.menu import Menu
 from automl_forest.specs import Component, Params
 
+CHANGES = {"parameters": 0.55, "stage": 0.3, "learner": 0.15}
+"""What a trial changes in its parent, and how often."""
+REDRAWN_SHARE = 0.35
+"""A change of parameters draws one of them anew, and this share of the others."""
+
 
 class Trials:
-    """A trial is one member: its learner, parameters, stages and layer. Its value is its gain in percent."""
+    """A trial is one member: its learner, parameters, stages and layer. Its value is its gain in percent.
+
+    A search has time for dozens of trials, and so few, drawn from the whole space, seldom reach the starting
+    configurations. So each takes most of its choices from a parent that has proved useful.
+    """
 
     def __init__(self, menu: Menu, seed: int, earlier: list[FrozenTrial]) -> None:
         self._menu = menu
-        combinations = ["+".join(name for name in each.stages if name in menu.stages) for each in menu.portfolio()]
-        self._choices = {
-            "learner": CategoricalDistribution(menu.learners),
-            "stages": CategoricalDistribution(list(dict.fromkeys(["", *combinations, *menu.stages]))),
-        }
-        self.name = f"members-{digest([each.choices for each in self._choices.values()])[:6]}"
+        self._choices: dict[str, BaseDistribution] = {"learner": CategoricalDistribution(menu.learners)}
+        self._choices |= {_switch(name): CategoricalDistribution([False, True]) for name in menu.stages}
+        self.name = f"members-{digest(self._choices)[:6]}"
         """Optuna cannot change a study's choices, so a run that resumes with other plugins stores a new one."""
+        self._rng = np.random.default_rng([seed, len(earlier)])
+        self._stages_in_turn = cycle(self._rng.permutation(menu.stages))
         # Most parameters belong to one learner, so each is modelled on the trials that have it.
         sampler = optuna.samplers.TPESampler(n_startup_trials=5, multivariate=False, seed=seed + len(earlier))
         with quiet():
@@ -35,16 +45,33 @@ class Trials:
         for trial in earlier:
             self.remember(trial.user_attrs["row"], trial.value)
 
-    def ask(self) -> optuna.Trial:
-        """A trial that has chosen its learner and its stages."""
-        return self.study.ask(dict(self._choices))
+    def ask(self, parents: Sequence[tuple[float, Member]]) -> tuple[optuna.Trial, Member]:
+        """A trial that has chosen its learner and its stages, and its parent, drawn by weight."""
+        weights = np.array([weight for weight, _ in parents])
+        parent = parents[self._rng.choice(len(parents), p=weights / weights.sum())][1]
+        kept = self._params(parent.learner, parent.params, parent.stages)
+        own = [name for name in kept if name not in self._choices]
+        change = self._rng.choice(list(CHANGES), p=list(CHANGES.values()))
+        if change == "stage" and self._menu.stages:
+            kept[_switch(next(self._stages_in_turn))] ^= True
+        else:
+            redrawn = self._rng.permutation(own)[: 1 + self._rng.binomial(max(0, len(own) - 1), REDRAWN_SHARE)]
+            for name in ["learner", *own] if change == "learner" else redrawn:
+                kept.pop(name, None)
+        self.study.enqueue_trial(kept, {"change": str(change), "parent": parent.key_at(0)})
+        return self.study.ask(dict(self._choices)), parent
 
-    def member(self, trial: optuna.Trial) -> Member:
+    def member(self, trial: optuna.Trial, parent: Member) -> Member:
         """Draw the parameters. This runs the plugins' spaces, which may raise."""
         registry, learner = self._menu.registry, trial.params["learner"]
-        names = filter(None, trial.params["stages"].split("+"))
-        stages = {name: _draw(registry.stage(name), trial) for name in names}
-        return self._menu.member(learner, _draw(registry.learner(learner), trial), stages)
+        stages = {
+            # A stage that keeps its parameters need not be fitted again.
+            name: parent.stages[name] if name in parent.stages else _draw(registry.stage(name), trial)
+            for name in dict.fromkeys([*parent.stages, *self._menu.stages])
+            if trial.params.get(_switch(name))
+        }
+        inherited = parent.params if learner == parent.learner else {}
+        return self._menu.member(learner, {**inherited, **_draw(registry.learner(learner), trial)}, stages)
 
     def reject(self, trial: optuna.Trial) -> None:
         """For a proposal that is not run: too dear, or tried before."""
@@ -63,30 +90,30 @@ class Trials:
 
     def remember(self, row: dict[str, Any], gain: float | None) -> FrozenTrial:
         """Enter a member that this study did not draw, with those of its parameters that lie in its space."""
-        known = row["learner"] in self._menu.learners
-        space = self._choices | (self._space(row["learner"]) if known else {})
-        values = {f"{row['learner']}.{name}": value for name, value in row["params"].items()}
-        values |= {
-            "learner": row["learner"],
-            "stages": "+".join(name for name in row["stages"] if name in self._menu.stages),
-        }
-        params = {name: values[name] for name in space if name in values and _holds(space[name], values[name])}
+        params = self._params(row["learner"], row["params"], row["stages"])
         trial = optuna.trial.create_trial(
             state=TrialState.PRUNED if gain is None else TrialState.COMPLETE,
             value=gain,
             params=params,
-            distributions={name: space[name] for name in params},
+            distributions={name: self._space(row["learner"])[name] for name in params},
             user_attrs={"row": row},
         )
         self.study.add_trial(trial)
         return trial
+
+    def _params(self, learner: str, params: Params, stages: Collection[str]) -> dict[str, Any]:
+        """A member in the study's terms."""
+        values = {"learner": learner} | {_switch(name): name in stages for name in self._menu.stages}
+        values |= {f"{learner}.{name}": value for name, value in params.items()}
+        space = self._space(learner)
+        return {name: values[name] for name in space if name in values and _holds(space[name], values[name])}
 
     def _distributions(self, learner: str) -> dict[str, BaseDistribution]:
         with quiet():
             trial = optuna.create_study(sampler=optuna.samplers.RandomSampler(0)).ask()
         with suppress(Exception):  # A broken space is reported when a trial draws from it.
             _draw(self._menu.registry.learner(learner), trial)
-        return trial.distributions
+        return self._choices | trial.distributions
 
 
 class _Scoped:
@@ -100,6 +127,10 @@ class _Scoped:
         if not attribute.startswith("suggest_"):
             return method
         return lambda name, *arguments, **options: method(f"{self._scope}.{name}", *arguments, **options)
+
+
+def _switch(stage: str) -> str:
+    return f"with_{stage}"
 
 
 def _draw(component: Component, trial: optuna.Trial) -> Params:

@@ -30,7 +30,7 @@ def test_a_search_leaves_its_record_and_a_recipe_for_new_data():
     assert CascadeClassifier(recipe=json.loads(json.dumps(model.recipe_))).fit(X_new, label_new).score(X, label) > 0.85
 
 
-def test_waiting_for_a_first_result_counts_against_no_choice():
+def test_no_trial_is_drawn_while_every_learner_has_yet_to_give_a_result():
     class Slow(GaussianNB):
         def fit(self, X, y):
             time.sleep(0.05)
@@ -40,8 +40,7 @@ def test_waiting_for_a_first_result_counts_against_no_choice():
         "slow", classifier=Slow, space=lambda trial: {"var_smoothing": trial.suggest_float("var_smoothing", 1e-9, 1)}
     )
     model = search(learners=[slow], n_trials=None, time_limit=5, n_jobs=2).fit(X, label)
-    # The sampler would shun a pruned trial's choices, and ignores those of a failed one.
-    assert model.study_.trials[0].state == optuna.trial.TrialState.FAIL
+    assert model.study_.trials[0].state == optuna.trial.TrialState.COMPLETE
 
 
 def test_optuna_improves_on_a_poor_start():
@@ -55,12 +54,36 @@ def test_optuna_improves_on_a_poor_start():
     assert searched < start / 2
 
 
+def test_trials_vary_the_members_that_work_and_start_before_the_portfolio_ends():
+    def space(trial):
+        return {name: trial.suggest_float(name, 1e-4, 1e-2) for name in ("alpha", "tol")}
+
+    starts = [Start({"alpha": alpha, "tol": 1e-3, "max_iter": 77}) for alpha in np.linspace(1e-4, 1e-2, 30).tolist()]
+    ridge = Learner("ridge", regressor="sklearn.linear_model:Ridge", space=space, portfolio=lambda _: starts)
+    trials = search(AutoForestRegressor, learners=ridge, n_trials=24).fit(X, value).study_.trials
+    members = {trial.user_attrs["row"]["key"]: trial.user_attrs["row"] for trial in trials if "row" in trial.user_attrs}
+    children = [
+        (trial.user_attrs["row"]["params"], members[trial.user_attrs["parent"]]["params"])
+        for trial in trials
+        if {"row", "parent"} <= trial.user_attrs.keys()
+    ]
+    assert len(children) >= 6 and all(child["max_iter"] == 77 and child != parent for child, parent in children)
+    assert any(child["alpha"] == parent["alpha"] or child["tol"] == parent["tol"] for child, parent in children)
+
+
+def test_every_stage_gets_its_turn():
+    stages = ["arithmetic", "eforest", "sparse_coding", "target_encoding"]
+    linear = Learner("plain", classifier="sklearn.linear_model:LogisticRegression")
+    board = search(learners=linear, stages=stages, n_trials=8).fit(X, label).leaderboard_
+    assert set(board["stages"].str.split(", ").explode()) >= set(stages)
+
+
 def test_the_search_adds_a_layer_that_holds_up():
     X, y = make_classification(
         4000, 8, n_informative=8, n_redundant=0, n_classes=6, class_sep=1.6, flip_y=0, random_state=0
     )
     small = Learner("trees", classifier="automl_forest_plugins.forests:ExtraTreesClassifier", form="codes",
-                    space=lambda trial: {"n_estimators": trial.suggest_int("n_estimators", 20, 40)})  # fmt: skip
+                    space=lambda trial: {"n_estimators": trial.suggest_int("n_estimators", 80, 120)})  # fmt: skip
     model = search(learners=[small, "naive_bayes"], n_trials=16, cv=3).fit(X, y)
     assert len(model.recipe_["layers"]) == len(model.layer_scores_) > 1
     assert model.score(X, y) > 0.9
@@ -69,7 +92,7 @@ def test_the_search_adds_a_layer_that_holds_up():
 def test_a_hopeless_member_is_dropped_after_one_fold():
     useless = Learner("useless", regressor="sklearn.dummy:DummyRegressor", portfolio=lambda _: [Start(promise=0.01)])
     board = (
-        search(AutoForestRegressor, learners=["linear", "svm", "knn", useless], stages=None, n_trials=8)
+        search(AutoForestRegressor, learners=["linear", "svm", "knn", useless], stages=None, n_trials=20)
         .fit(X, value)
         .leaderboard_
     )
@@ -97,7 +120,7 @@ def test_a_broken_stage_does_not_take_the_learners_with_it(monkeypatch):
 def test_a_late_error_keeps_the_best_finished_model(monkeypatch):
     blend = Stack.blend
     monkeypatch.setattr(
-        Stack, "blend", lambda candidates, *rest: blend(candidates, *rest) if len(candidates) <= 4 else 1 / 0
+        Stack, "blend", lambda pool, *rest, **more: blend(pool, *rest, **more) if len(pool) <= 4 else 1 / 0
     )
     with pytest.warns(AutoForestWarning, match="ZeroDivisionError"):
         assert search(n_trials=12).fit(X, label).score(X, label) > 0.85

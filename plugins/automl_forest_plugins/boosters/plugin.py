@@ -83,6 +83,8 @@ def _lightgbm_portfolio(problem: Problem) -> list[Start]:
         min_data_per_group=20,
         max_cat_to_onehot=8,
         bagging_fraction=0.7 if small else 1.0,
+        lambda_l2=0.1,
+        extra_trees=False,
     )
     leaves = 8 if small else 32 if values else 24
     return [
@@ -103,7 +105,16 @@ def _lightgbm_portfolio(problem: Problem) -> list[Start]:
 
 def _xgboost_portfolio(problem: Problem) -> list[Start]:
     small, values = problem.n_rows < SMALL, problem.task == "regression"
-    start = partial(_start, problem, _xgboost_round, subsample=0.75, max_cat_to_onehot=64)
+    start = partial(
+        _start,
+        problem,
+        _xgboost_round,
+        subsample=0.75,
+        max_cat_to_onehot=64,
+        min_child_weight=1.0,
+        reg_lambda=1.0,
+        colsample_bylevel=1.0,
+    )
     return [
         start(0.45, (), learning_rate=0.05, max_depth=4 if small else 8 if values else 6, colsample_bylevel=0.6),
         start(
@@ -118,7 +129,9 @@ def _xgboost_portfolio(problem: Problem) -> list[Start]:
 
 def _catboost_portfolio(problem: Problem) -> list[Start]:
     small = problem.n_rows < SMALL
-    start = partial(_start, problem, _catboost_round, rsm=0.35)
+    start = partial(
+        _start, problem, _catboost_round, rsm=0.35, l2_leaf_reg=3.0, random_strength=1.0, max_ctr_complexity=1
+    )
     return [
         start(0.65 if small else 0.5, ("arithmetic",), learning_rate=0.06, depth=5 if small else 7),
         start(0.25, ("log_target",), learning_rate=0.04, depth=4 if small else 8, max_ctr_complexity=3),
@@ -126,7 +139,7 @@ def _catboost_portfolio(problem: Problem) -> list[Start]:
 
 
 def _rate(trial: Trial) -> dict[str, float]:
-    return {"learning_rate": trial.suggest_float("learning_rate", 0.015, 0.2, log=True)}
+    return {"learning_rate": trial.suggest_float("learning_rate", 0.015, 0.25, log=True)}
 
 
 def _lightgbm_space(trial: Trial) -> Params:

@@ -22,18 +22,19 @@ STAGED_WIDTH = 40
 def space(trial: Trial) -> Params:
     """Parameters that suit the classifier and the regressor alike."""
     return {
-        "width": 32 * trial.suggest_int("width_in_32s", 2, 8, log=True),
+        "width": trial.suggest_int("width", 32, 384, step=16),
         "depth": trial.suggest_int("depth", 1, 4),
-        "epochs": trial.suggest_int("epochs", 15, 120, log=True),
+        "epochs": trial.suggest_int("epochs", 10, 300, log=True),
         "learning_rate": trial.suggest_float("learning_rate", 0.05, 0.3, log=True),
         "weight_decay": trial.suggest_float("weight_decay", 0.004, 0.08, log=True),
         "dropout": trial.suggest_float("dropout", 0.0, 0.5),
-        "frequency": trial.suggest_float("frequency", 0.3, 10.0, log=True),
+        "frequency": trial.suggest_float("frequency", 0.0, 8.0, step=0.5),
     }
 
 
 def sized(problem: Problem, widest: int, epochs: int, **params: float) -> Params:
     """The widest network that gets enough steps in the time, with as many of the epochs as then fit."""
+    params = {"depth": 3, "learning_rate": 0.15, "weight_decay": 0.02, "dropout": 0.2, "frequency": 1.5} | params
     if problem.task == "multiclass":
         params["label_smoothing"] = 0.03
     if problem.n_features - len(problem.levels) > MAX_PERIODIC_FEATURES:
@@ -53,8 +54,14 @@ def portfolio(problem: Problem) -> list[Start]:
     many_classes = problem.task == "multiclass" and problem.n_outputs >= 8
     short = problem.n_rows < 3000
     widest = 64 if short else 256 if many_classes else 128 if problem.n_rows < 30_000 else 192
+    sharp = Start(
+        sized(problem, widest * 3 // 2, 100, frequency=5.0, weight_decay=0.01), promise=0.7 if many_classes else 0.3
+    )
     if problem.n_rows < 6000:
         restrained = sized(problem, 128, 50, depth=1, weight_decay=0.05, dropout=0.4)
+        # With few rows, a deep network learns noise along with the detail.
+        shallow = sized(problem, 384, 150, depth=1, frequency=7.0, dropout=0.35)
+        sharp = Start(shallow, ["arithmetic", "log_target"], promise=0.6 if problem.task == "regression" else 0.3)
     else:
         restrained = sized(problem, widest * 3 // 2, 60, frequency=0.0, dropout=0.4)
     # Encoded columns hand it the sharp detail that it would need many epochs to draw.
@@ -63,9 +70,7 @@ def portfolio(problem: Problem) -> list[Start]:
     return [
         Start(brief, ["target_encoding", "arithmetic"], promise=0.1 if many_classes else 0.8),
         Start(sized(problem, widest, 40 if short else 50), promise=1.0 if many_classes else 0.7),
-        Start(
-            sized(problem, widest * 3 // 2, 100, frequency=5.0, weight_decay=0.01), promise=0.7 if many_classes else 0.3
-        ),
+        sharp,
         Start(restrained, promise=0.6 if short or many_classes else 0.3),
     ]
 
