@@ -225,8 +225,8 @@ class Search:
         if len(self.ensemble.pools[0]) >= FEWEST_MEMBERS and len(first.rows):
             mixed, alone = self.ensemble.gain(first.prediction, first.rows, is_calibrated=False)
             is_poor = alone < HOPELESS * max(1, np.sqrt(TELLING_ROWS / len(first.rows)))
-            # There are always more trials, so one must help at once.
-            if mixed <= 0 and (is_poor or self._open[job] is not None):
+            # There are always more trials, so one must help at once. A quick start may yet serve the correction.
+            if mixed <= 0 and (self._open[job] is not None or (is_poor and not self.menu.is_quick(job.member))):
                 return self.trainer.drop(job, Dropped("hopeless after one fold"))
         if job.seconds is not None:
             spare = self._spare_seconds(len(job.folds) - 1, apart_from=job)
@@ -284,7 +284,7 @@ class Search:
         if self.folder:
             self.folder.mirror(self.ensemble)
         took = time.monotonic() - started
-        self.budget.reserve, self._next_blend = 2 * took, time.monotonic() + 25 * took
+        self.budget.reserve, self._next_blend = 2 * took, time.monotonic() + 16 * took
 
     def _consider_depth(self) -> None:
         """Open a layer on trial when the one below has matured, and audit it once it looks better."""

@@ -56,8 +56,11 @@ class Menu:
                 ranked.setdefault(member.key_at(0), (self.appeal(member, start.promise), member))
         members = [member for _, member in sorted(ranked.values(), key=lambda pair: -pair[0])]
         # A quick one goes first, so that there soon is a model to return.
-        quick = [member for member in members if self.cost(member) < 0.1 * self.unit_seconds][:1]
+        quick = [member for member in members if self.is_quick(member)][:1]
         return quick + [member for member in members if member not in quick]
+
+    def is_quick(self, member: Member) -> bool:
+        return self.cost(member) < 0.1 * self.unit_seconds
 
     def appeal(self, member: Member, promise: float) -> float:
         """Its promise for its cost."""

@@ -16,7 +16,7 @@ from automl_forest.recipe import Member, digest
 from automl_forest.search.menu import Menu
 from automl_forest.specs import Component, Params
 
-CHANGES = {"parameters": 0.55, "stage": 0.3, "learner": 0.15}
+CHANGES = {"parameters": 0.6, "stage": 0.25, "learner": 0.15}
 """What a trial changes in its parent, and how often."""
 REDRAWN_SHARE = 0.35
 """A change of parameters draws one of them anew, and this share of the others."""

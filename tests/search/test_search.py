@@ -7,7 +7,6 @@ import numpy as np
 import optuna
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
-from sklearn.datasets import make_classification
 from sklearn.naive_bayes import GaussianNB
 from support import search, table
 
@@ -79,20 +78,23 @@ def test_every_stage_gets_its_turn():
 
 
 def test_the_search_adds_a_layer_that_holds_up():
-    X, y = make_classification(
-        4000, 8, n_informative=8, n_redundant=0, n_classes=6, class_sep=1.6, flip_y=0, random_state=0
-    )
-    small = Learner("trees", classifier="automl_forest_plugins.forests:ExtraTreesClassifier", form="codes",
-                    space=lambda trial: {"n_estimators": trial.suggest_int("n_estimators", 80, 120)})  # fmt: skip
-    model = search(learners=[small, "naive_bayes"], n_trials=16, cv=3).fit(X, y)
+    """A linear member finds the direction, and only trees above it can find the steps along it."""
+    X = np.random.default_rng(0).normal(size=(5000, 12))
+    y = np.digitize(X.sum(axis=1), [-3, 0, 3]) ** 2.0
+    model = search(AutoForestRegressor, learners=["linear", "extra_trees"], n_trials=16, cv=3).fit(X[:4000], y[:4000])
     assert len(model.recipe_["layers"]) == len(model.layer_scores_) > 1
-    assert model.score(X, y) > 0.9
+    assert model.score(X[4000:], y[4000:]) > 0.95
 
 
 def test_a_hopeless_member_is_dropped_after_one_fold():
-    useless = Learner("useless", regressor="sklearn.dummy:DummyRegressor", portfolio=lambda _: [Start(promise=0.01)])
+    useless = Learner(
+        "useless",
+        regressor="sklearn.dummy:DummyRegressor",
+        portfolio=lambda _: [Start(promise=0.01)],
+        cost=lambda *_: 5,
+    )
     board = (
-        search(AutoForestRegressor, learners=["linear", "svm", "knn", useless], stages=None, n_trials=20)
+        search(AutoForestRegressor, learners=["linear", "svm", "knn", useless], stages=None, n_trials=24)
         .fit(X, value)
         .leaderboard_
     )
