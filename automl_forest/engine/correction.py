@@ -20,6 +20,8 @@ FLOOR = 1e-3
 """Members disagree wildly, and to no purpose, about the logarithms of smaller probabilities."""
 ENTRY_FEE = 0.5
 """The log likelihood that a member with no weight in the blend must add, since it slows prediction."""
+FURTHEST_ERROR = 3.0
+"""In standard deviations, so that a few outlying targets do not set the coefficients."""
 MOST_CELLS = 500_000
 PARTS = 5
 
@@ -65,7 +67,8 @@ def fit_correction(
         bias, means, span = np.zeros(0), np.zeros((len(terms), 0)), None
     else:
         noise = np.mean(weights * (y - seen) ** 2) or 1.0
-        errors, precisions = weights * (y - seen) / noise, weights / noise
+        furthest = FURTHEST_ERROR * np.sqrt(noise)
+        errors, precisions = weights * np.clip(y - seen, -furthest, furthest) / noise, weights / noise
         bias, means = np.mean(weights * (y - seen), axis=0), np.mean(weights * terms, axis=1)
         terms -= means[:, None]
         span = np.array([y.min(axis=0), y.max(axis=0)])

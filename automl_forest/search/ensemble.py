@@ -12,6 +12,8 @@ from automl_forest.recipe import Member
 from automl_forest.search.latency import Latency
 
 POOL_SIZE = 24
+FEWEST_MEMBERS = 3
+"""With fewer, the blend says little about what is worth trying."""
 MIXES = (0.1, 0.3, 0.6, 1.0)
 
 

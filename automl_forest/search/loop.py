@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 from optuna import Trial
 
-from automl_forest.engine.depth import Audit, leaders, stands_out
 from automl_forest.engine.log import Log
 from automl_forest.engine.scoring import Scorer, covered
 from automl_forest.engine.stack import Stack
@@ -15,8 +14,9 @@ from automl_forest.engine.trainer import Job, Trainer
 from automl_forest.errors import AutoForestError, cause
 from automl_forest.recipe import Member
 from automl_forest.search.budget import Budget
-from automl_forest.search.ensemble import Ensemble
+from automl_forest.search.ensemble import FEWEST_MEMBERS, Ensemble
 from automl_forest.search.latency import Latency
+from automl_forest.search.layers import Layers
 from automl_forest.search.menu import Menu
 from automl_forest.search.run_folder import RunFolder
 from automl_forest.search.trials import Trials
@@ -27,16 +27,13 @@ MOST_DRAWS = 12
 OPENING = 0.35
 """The share of the budget in which the portfolio goes first."""
 TRIALS_PER_START = 2
-FEWEST_MEMBERS = 3
-"""With fewer, the blend says little about what is worth trying."""
-LAYER_CHANCES = 6
-"""A layer that is still unproven after this many members gets no more trials."""
+MATURITY = 0.4
+"""The share of the budget before which no upper layer opens."""
 MOST_FAILURES = 3
 HOPELESS = -6.0
 """A member that does not help the ensemble, and is this many percent worse alone, is dropped after a fold."""
 TELLING_ROWS = 1_000
 """A smaller fold is noisier, and the margin widens to match."""
-FEWEST_STACKED_ROWS = 2_000
 
 
 class Dropped(Exception):
@@ -57,8 +54,7 @@ class Search:
     ) -> None:
         self.trainer, self.log, self.budget, self.menu, self.folder = trainer, log, budget, menu, folder
         self.ensemble = Ensemble(trainer.data, scorer, latency)
-        can_stack = len(trainer.data) >= FEWEST_STACKED_ROWS and len(trainer.data.plan.folds) > 2 and not latency
-        self.max_layers = max_layers if can_stack else 1
+        self.layers = Layers(self.ensemble, trainer, budget, log, max_layers)
         earlier = folder.earlier_trials if folder else []
         self.trials = Trials(menu, trainer.data.plan.seed, earlier)
         log.rows += [trial.user_attrs["row"] for trial in earlier]
@@ -71,7 +67,6 @@ class Search:
         self._first_error: AutoForestError | None = None
         self._next_blend = 0.0
         self._unblended = False
-        self._audit: Audit | None = None
 
     def run(self) -> Stack:
         """The best cascade that the budget allows. After Ctrl-C or a late error, the best so far."""
@@ -132,7 +127,11 @@ class Search:
 
     def _start_one(self) -> bool:
         # Trials follow what works on this table, so they need not wait until the whole portfolio has run.
-        is_opening = self.budget.used(self._n_started) < OPENING or len(self.ensemble.pools[0]) < FEWEST_MEMBERS
+        is_opening = (
+            self.budget.used(self._n_started) < OPENING
+            or len(self.ensemble.pools[0]) < FEWEST_MEMBERS
+            or any(member.key_at(depth) in self.menu.favourites for member, depth in self._queue)
+        )
         if is_opening or self._n_started % (TRIALS_PER_START + 1) == 0:
             return self._start_queued() or self._start_trial()
         return self._start_trial() or self._start_queued()
@@ -146,13 +145,13 @@ class Search:
         return False
 
     def _start_trial(self) -> bool:
-        parents = [(self.menu.appeal(member, weight), member) for weight, member in self.ensemble.weighted_members()]
+        useful = self.ensemble.weighted_members()
+        parents = [(self.menu.appeal(member, weight), member) for weight, member in useful if self.menu.offers(member)]
         parents = parents or [(1.0, Member(name)) for name in self.menu.learners if not self._may_be_hung(name)]
-        n_unproven = sum(row["layer"] > self.ensemble.n_proven for row in self.log.rows)
-        n_layers = len(self.ensemble.pools) if n_unproven < LAYER_CHANCES else self.ensemble.n_proven
-        for _ in range(MOST_DRAWS if parents else 0):
-            trial, parent = self.trials.ask(parents)
-            learner, depth = trial.params["learner"], trial.suggest_int("layer", 1, n_layers) - 1
+        for draw in range(MOST_DRAWS if parents else 0):
+            # The parents' neighbours may all be known, or too dear.
+            trial, parent = self.trials.ask(parents, change="learner" if draw >= MOST_DRAWS / 2 else None)
+            learner, depth = trial.params["learner"], trial.suggest_int("layer", 1, self.layers.n_open) - 1
             if self._may_be_hung(learner):
                 self.trials.withdraw(trial)
                 continue
@@ -288,43 +287,14 @@ class Search:
 
     def _consider_depth(self) -> None:
         """Open a layer on trial when the one below has matured, and audit it once it looks better."""
-        ensemble, best = self.ensemble, self.ensemble.best
-        if best is None or ensemble.tallest is None or ensemble.n_proven >= self.max_layers:
-            return
-        heaviest = sorted(zip(best.weights, best.candidates), key=lambda pair: -pair[0])
-        # An audit fits the leaders of two layers again, on fewer and smaller folds.
-        audit_work = 0.8 * sum(candidate.seconds for _, candidate in heaviest[:2])
-        work_left = self.budget.seconds_left() * self.budget.slots
-        if len(ensemble.pools) == ensemble.n_proven:
-            is_mature = (
-                not self._queue
-                and len(ensemble.pools[-1]) >= FEWEST_MEMBERS
-                and self.budget.used(self._n_started) > 0.4
-            )
-            if is_mature and best.weights.any() and work_left > 4 * audit_work:
-                ensemble.open_layer([candidate for weight, candidate in heaviest[:8] if weight])
-                self._queue += [
-                    (replace(member, stages=self.menu.member("", {}, {}).stages), ensemble.n_proven)
-                    for member in leaders(best)
-                ]
-        elif (
-            ensemble.tallest is not best
-            and work_left > 1.5 * audit_work
-            and stands_out(ensemble.tallest, ensemble.data, ensemble.scorer)
-        ):
+        if self.layers.needs_audit():
             self._finish_open_jobs()
-            self._audit = self._audit or Audit(self.trainer, ensemble.scorer)
-            try:
-                confirmed = self._audit.confirms(ensemble.tallest, self.menu.problem.seconds, self.budget.deadline)
-            except AutoForestError:
-                confirmed = False
-            if confirmed:
-                ensemble.n_proven += 1
-            else:
-                self.log.say("note", f"Layer {ensemble.n_proven + 1} was not confirmed on unseen rows.")
-                ensemble.close_layer()
-                self.max_layers = ensemble.n_proven
+            self.layers.audit(self.menu.problem.seconds)
             self._blend()
+        elif not self._queue and self.budget.used(self._n_started) > MATURITY:
+            for member in self.layers.open_next():
+                plain = replace(member, stages=self.menu.member("", {}, {}).stages)
+                self._queue.append((plain, self.ensemble.n_proven))
 
     def _finish_open_jobs(self) -> None:
         while self.trainer.jobs and self.budget.seconds_left() > 0:

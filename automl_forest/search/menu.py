@@ -17,6 +17,7 @@ WORKER_BYTES = 300 * 2**20
 STAGE_WIDTH = 16
 """About how many features a stage adds."""
 FEWEST_SAMPLED_ROWS = 2_000
+FAVOURITE = 0.5
 OVERHEAD_SECONDS, OVERHEAD_SHARE = 0.25, 0.1
 """Added to the cost of a fold when ranking, the share being of a fold's time, so that being cheap is not everything."""
 
@@ -39,6 +40,8 @@ class Menu:
         suitable = [name for name in registry.names("stage") if not registry.stage(name).unsuitable(problem)]
         self.stages = [name for name in (suitable if stages is None else stages) if name not in self._automatic]
         self._ratios: dict[str, list[float]] = defaultdict(list)
+        self.favourites: set[str] = set()
+        """The keys of the starts with so much promise that no trial may take their time."""
 
     def member(self, learner: str, params: Params, stages: dict[str, Params]) -> Member:
         return Member(
@@ -54,10 +57,16 @@ class Menu:
             for start in self.registry.learner(name).portfolio(self.problem):
                 member = self.member(name, start.params, {stage: {} for stage in start.stages if stage in self.stages})
                 ranked.setdefault(member.key_at(0), (self.appeal(member, start.promise), member))
+                if start.promise >= FAVOURITE:
+                    self.favourites.add(member.key_at(0))
         members = [member for _, member in sorted(ranked.values(), key=lambda pair: -pair[0])]
         # A quick one goes first, so that there soon is a model to return.
         quick = [member for member in members if self.is_quick(member)][:1]
         return quick + [member for member in members if member not in quick]
+
+    def offers(self, member: Member) -> bool:
+        """A resumed search may hold members whose learner or stages it is not to try."""
+        return member.learner in self.learners and set(member.stages) <= {*self.stages, *self._automatic}
 
     def is_quick(self, member: Member) -> bool:
         return self.cost(member) < 0.1 * self.unit_seconds

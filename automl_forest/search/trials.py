@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
 from itertools import cycle
 from typing import Any
 
@@ -38,31 +37,32 @@ class Trials:
         self._rng = np.random.default_rng([seed, len(earlier)])
         self._stages_in_turn = cycle(self._rng.permutation(menu.stages))
         # Most parameters belong to one learner, so each is modelled on the trials that have it.
-        sampler = optuna.samplers.TPESampler(n_startup_trials=5, multivariate=False, seed=seed + len(earlier))
+        self._sampler = _Heir(n_startup_trials=5, multivariate=False, seed=seed + len(earlier))
         with quiet():
-            self.study = optuna.create_study(study_name=self.name, direction="maximize", sampler=sampler)
-        self._space = cache(self._distributions)
+            self.study = optuna.create_study(study_name=self.name, direction="maximize", sampler=self._sampler)
         for trial in earlier:
             self.remember(trial.user_attrs["row"], trial.value)
 
-    def ask(self, parents: Sequence[tuple[float, Member]]) -> tuple[optuna.Trial, Member]:
+    def ask(self, parents: Sequence[tuple[float, Member]], change: str | None = None) -> tuple[optuna.Trial, Member]:
         """A trial that has chosen its learner and its stages, and its parent, drawn by weight."""
         weights = np.array([weight for weight, _ in parents])
         parent = parents[self._rng.choice(len(parents), p=weights / weights.sum())][1]
-        kept = self._params(parent.learner, parent.params, parent.stages)
+        kept, _, _ = self._replay(parent.learner, parent.params, parent.stages)
         own = [name for name in kept if name not in self._choices]
-        change = self._rng.choice(list(CHANGES), p=list(CHANGES.values()))
+        change = change or str(self._rng.choice(list(CHANGES), p=list(CHANGES.values())))
         if change == "stage" and self._menu.stages:
             kept[_switch(next(self._stages_in_turn))] ^= True
         else:
-            redrawn = self._rng.permutation(own)[: 1 + self._rng.binomial(max(0, len(own) - 1), REDRAWN_SHARE)]
-            for name in ["learner", *own] if change == "learner" else redrawn:
-                kept.pop(name, None)
-        self.study.enqueue_trial(kept, {"change": str(change), "parent": parent.key_at(0)})
-        return self.study.ask(dict(self._choices)), parent
+            n_redrawn = 1 + self._rng.binomial(max(0, len(own) - 1), REDRAWN_SHARE)
+            for name in ["learner", *own] if change == "learner" else self._rng.permutation(own)[:n_redrawn]:
+                del kept[name]
+        self._sampler.kept = kept
+        trial = self.study.ask(dict(self._choices))
+        trial.set_user_attr("parent", parent.key_at(0))
+        return trial, parent
 
     def member(self, trial: optuna.Trial, parent: Member) -> Member:
-        """Draw the parameters. This runs the plugins' spaces, which may raise."""
+        """Draw the parameters of the latest trial. This runs the plugins' spaces, which may raise."""
         registry, learner = self._menu.registry, trial.params["learner"]
         stages = {
             # A stage that keeps its parameters need not be fitted again.
@@ -70,8 +70,8 @@ class Trials:
             for name in dict.fromkeys([*parent.stages, *self._menu.stages])
             if trial.params.get(_switch(name))
         }
-        inherited = parent.params if learner == parent.learner else {}
-        return self._menu.member(learner, {**inherited, **_draw(registry.learner(learner), trial)}, stages)
+        _, _, unsearched = self._replay(learner, parent.params if learner == parent.learner else {}, ())
+        return self._menu.member(learner, {**unsearched, **_draw(registry.learner(learner), trial)}, stages)
 
     def reject(self, trial: optuna.Trial) -> None:
         """For a proposal that is not run: too dear, or tried before."""
@@ -90,30 +90,48 @@ class Trials:
 
     def remember(self, row: dict[str, Any], gain: float | None) -> FrozenTrial:
         """Enter a member that this study did not draw, with those of its parameters that lie in its space."""
-        params = self._params(row["learner"], row["params"], row["stages"])
+        params, distributions, _ = self._replay(row["learner"], row["params"], row["stages"])
         trial = optuna.trial.create_trial(
             state=TrialState.PRUNED if gain is None else TrialState.COMPLETE,
             value=gain,
             params=params,
-            distributions={name: self._space(row["learner"])[name] for name in params},
+            distributions=distributions,
             user_attrs={"row": row},
         )
         self.study.add_trial(trial)
         return trial
 
-    def _params(self, learner: str, params: Params, stages: Collection[str]) -> dict[str, Any]:
-        """A member in the study's terms."""
-        values = {"learner": learner} | {_switch(name): name in stages for name in self._menu.stages}
-        values |= {f"{learner}.{name}": value for name, value in params.items()}
-        space = self._space(learner)
-        return {name: values[name] for name in space if name in values and _holds(space[name], values[name])}
-
-    def _distributions(self, learner: str) -> dict[str, BaseDistribution]:
+    def _replay(
+        self, learner: str, params: Params, stages: Collection[str]
+    ) -> tuple[dict[str, Any], dict[str, BaseDistribution], Params]:
+        """A member's choices in the study's terms, their distributions, and its parameters that no space sets."""
+        sampler = _Heir(seed=0)
+        sampler.kept = {"learner": learner} | {_switch(name): name in stages for name in self._menu.stages}
+        sampler.kept |= {f"{learner}.{name}": value for name, value in params.items()}
         with quiet():
-            trial = optuna.create_study(sampler=optuna.samplers.RandomSampler(0)).ask()
+            trial = optuna.create_study(sampler=sampler).ask(dict(self._choices))
+        drawn: Params = {}
         with suppress(Exception):  # A broken space is reported when a trial draws from it.
-            _draw(self._menu.registry.learner(learner), trial)
-        return self._choices | trial.distributions
+            drawn = _draw(self._menu.registry.learner(learner), trial)
+        own = {name: value for name, value in trial.params.items() if sampler.keeps(name, trial.distributions[name])}
+        unsearched = {name: value for name, value in params.items() if name not in drawn}
+        return own, {name: trial.distributions[name] for name in own}, unsearched
+
+
+class _Heir(optuna.samplers.TPESampler):
+    """Samples only what is not kept. Unlike an enqueued value, a kept one gives way where a range has moved."""
+
+    kept: Params
+
+    def keeps(self, name: str, distribution: BaseDistribution) -> bool:
+        return name in self.kept and _holds(distribution, self.kept[name])
+
+    def sample_independent(
+        self, study: optuna.Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
+    ) -> Any:
+        if self.keeps(param_name, param_distribution):
+            return self.kept[param_name]
+        return super().sample_independent(study, trial, param_name, param_distribution)
 
 
 class _Scoped:

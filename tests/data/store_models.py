@@ -45,6 +45,12 @@ SCANNING = Member("linear", stages={"scanning": {"windows": [2], "n_estimators":
 MODELS = {
     "classes": (CascadeClassifier, [[*SHARED, Member("naive_bayes"), *FEW_LABELS], [Member("linear")]], X, label),
     "values": (CascadeRegressor, [[*SHARED, Member("linear", stages={"log_target": {}})]], X, value),
+    "corrected": (
+        CascadeRegressor,
+        [[Member("linear"), Member("knn")]],
+        pd.concat([X[NUMBERS]] * 4),
+        np.tile(value, 4),
+    ),
     "scanning": (CascadeClassifier, [[SCANNING]], X[NUMBERS], label),
 }
 
@@ -54,7 +60,7 @@ rows = pd.DataFrame(json.loads((HERE / "rows.json").read_text()))
 for name, (estimator, layers, table, y) in MODELS.items():
     path = HERE / f"format-{FORMAT}-{name}.model"
     if not path.exists():
-        model = estimator(recipe=write_recipe(layers), cv=2, random_state=0).fit(table, y)
+        model = estimator(recipe=write_recipe(layers, correction=True), cv=2, random_state=0).fit(table, y)
         model.save(path)
         expected = {
             "model": getattr(model, "predict_proba", model.predict)(rows).round(6).tolist(),

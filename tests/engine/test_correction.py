@@ -22,8 +22,8 @@ def corrected(y, blend, outputs, is_blended=True, weight=None):
 @pytest.mark.parametrize("seed", range(4))
 def test_for_values_it_is_a_weighted_ridge_regression(seed):
     rng = np.random.default_rng(seed)
-    y, weight = rng.normal(1e6, 3, (N, 1)), rng.uniform(0.1, 9, N)
-    outputs = [1e6 + share * (y - 1e6) + rng.normal(size=(N, 1)) for share in (0.3, 0.6, 0.9)]
+    y, weight = 1e6 + rng.uniform(-5, 5, (N, 1)), rng.uniform(0.1, 9, N)
+    outputs = [1e6 + share * (y - 1e6) + rng.uniform(-1, 1, (N, 1)) for share in (0.3, 0.6, 0.9)]
     blend = np.mean(outputs, axis=0)
     correction, _ = corrected(y, blend, outputs, weight=weight)
     terms, errors = np.hstack([*(each - blend for each in outputs), blend]), (y - blend).ravel()
@@ -59,11 +59,19 @@ def test_twin_members_and_an_exact_fit_do_no_harm(error):
     np.testing.assert_allclose([held_out, correction(blend, outputs)], [y, y], atol=1e-9)
 
 
+def test_a_few_outliers_do_not_set_the_coefficients():
+    y, noise = np.random.default_rng(0).normal(size=(2, N, 1))
+    blend, lucky = y.copy(), y + 3 * noise
+    y[:2] += 60
+    lucky[:2] += 60
+    assert corrected(y, blend, [lucky])[0].coefficients[0] < 0.1
+
+
 def test_no_value_is_pushed_past_the_targets():
-    y = np.random.default_rng(0).exponential(size=(N, 1))
-    timid = (y + 1) / 2
+    y = np.random.default_rng(0).uniform(0, 4, (N, 1))
+    timid = (y + 2) / 2
     correction, _ = corrected(y, timid, [timid])
-    blend = np.array([[0.1], [2.0], [50.0]])
+    blend = np.array([[0.5], [2.5], [50.0]])
     assert correction(blend, [blend]).ravel() == pytest.approx([y.min(), 3, 50], rel=0.05)
 
 

@@ -70,6 +70,29 @@ def test_trials_vary_the_members_that_work_and_start_before_the_portfolio_ends()
     assert any(child["alpha"] == parent["alpha"] or child["tol"] == parent["tol"] for child, parent in children)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_child_stays_inside_a_space_with_branches_and_moving_ranges(tmp_path):
+    def space(trial):
+        if trial.suggest_categorical("weights", ["uniform", "distance"]) == "uniform":
+            return {"weights": "uniform", "algorithm": "kd_tree"}
+        most = trial.suggest_int("n_neighbors", 2, 40)
+        return {"weights": "distance", "n_neighbors": most, "leaf_size": trial.suggest_int("leaf_size", 1, most)}
+
+    knn = Learner("near", classifier="sklearn.neighbors:KNeighborsClassifier", space=space)
+    members = search(learners=knn, n_trials=40, cv=2, run_dir=tmp_path).fit(X, label).leaderboard_["params"]
+    assert len(members) == 40
+    for params in filter(None, members):
+        if params["weights"] == "uniform":
+            assert params.keys() == {"weights", "algorithm"}
+        else:
+            assert "algorithm" not in params and params["leaf_size"] <= params["n_neighbors"]
+
+
+def test_the_search_goes_on_when_the_best_member_has_nothing_to_vary():
+    fixed = Learner("fixed", regressor="sklearn.linear_model:LinearRegression")
+    assert len(search(AutoForestRegressor, learners=[fixed, "knn"], n_trials=30).fit(X, value).leaderboard_) == 30
+
+
 def test_every_stage_gets_its_turn():
     stages = ["arithmetic", "eforest", "sparse_coding", "target_encoding"]
     linear = Learner("plain", classifier="sklearn.linear_model:LogisticRegression")
