@@ -72,13 +72,23 @@ class Ensemble:
         """By how many percent the best loss falls with this mixed in, and with this alone."""
         if self.best is None:
             return 0.0, 0.0
+        losses = self._mixed_losses(self.best, prediction, rows, is_calibrated).sum(axis=1)
+        gains = 100 * (1 - losses[1:] / max(losses[0], 1e-30))
+        return float(gains.max()), float(gains[-1])
+
+    def is_convinced_by(self, prediction: np.ndarray, rows: np.ndarray, n_rivals: int) -> bool:
+        """Whether its gain, in standard errors, is more than the luckiest of this many useless members would show."""
+        if self.best is None or len(self.pools[0]) < FEWEST_MEMBERS:
+            return True
+        losses = self._mixed_losses(self.best, prediction, rows, is_calibrated=True)
+        falls = losses[0] - losses[1:]
+        return bool((falls.mean(axis=1) > falls.std(axis=1) * np.sqrt(2 * np.log1p(n_rivals) / len(rows))).any())
+
+    def _mixed_losses(self, stack: Stack, prediction: np.ndarray, rows: np.ndarray, is_calibrated: bool) -> np.ndarray:
+        """Each row's loss under the stack's average alone, and then with each share of the prediction mixed in."""
         y, weights = self.data.y[rows], self.data.weights(rows)
         if y.ndim == 1 and not is_calibrated:
             prediction = Calibration.fit(prediction, y, weights)(prediction)
-        average = self.best.oof if self.best.uncorrected is None else self.best.uncorrected
+        average = stack.oof if stack.uncorrected is None else stack.uncorrected
         now, new = (self.data.loss.essence(y, each) for each in (average[rows], prediction))
-        losses = np.array(
-            [np.nansum(weights * self.data.loss.of_essence(y, now + mix * (new - now))) for mix in (0, *MIXES)]
-        )
-        gains = 100 * (1 - losses[1:] / max(losses[0], 1e-30))
-        return float(gains.max()), float(gains[-1])
+        return np.nan_to_num([weights * self.data.loss.of_essence(y, now + mix * (new - now)) for mix in (0, *MIXES)])

@@ -63,6 +63,7 @@ class Search:
         self._tried = {row["key"] for row in log.rows if row["status"] != "unfinished"}
         self._open: dict[Job, Trial | None] = {}
         self._n_started = 0
+        self._n_scored_trials = sum("parent" in trial.user_attrs and trial.value is not None for trial in earlier)
         self._failures: Counter[str] = Counter()
         self._first_error: AutoForestError | None = None
         self._next_blend = 0.0
@@ -114,7 +115,15 @@ class Search:
                 if self._timed:
                     self._fill()  # The workers need not wait for the blend.
                 self._blend()
-                self._consider_depth()
+                if self.layers.needs_audit():
+                    self._finish_open_jobs()
+                    self.layers.audit(self.menu.problem.seconds)
+                    self._blend()
+            if not self._unblended and not self._queue and self.budget.used(self._n_started) > MATURITY:
+                plain = self.menu.member("", {}, {}).stages
+                self._queue += [
+                    (replace(each, stages=plain), self.ensemble.n_proven) for each in self.layers.open_next()
+                ]
 
     def _fill(self) -> bool:
         """Start members while there is room, and say whether any are under way."""
@@ -254,8 +263,13 @@ class Search:
             rows = covered(candidate.oof)
             gain = self.ensemble.gain(candidate.oof[rows], rows)[0]
             row = self.log.finished(candidate)
-            self.ensemble.add(candidate)
-            self._unblended = True
+            self._n_scored_trials += trial is not None
+            # The best of many trials on the same rows looks better than it is, above all on a small table.
+            if trial is None or self.ensemble.is_convinced_by(candidate.oof[rows], rows, self._n_scored_trials):
+                self.ensemble.add(candidate)
+                self._unblended = True
+            else:
+                candidate = None
             self._failures[job.member.learner] = -MOST_FAILURES
         elif isinstance(job.error, Dropped):
             row = self.log.record(job.member, job.depth, dropped_as, job.seconds_spent, cause=str(job.error))
@@ -284,17 +298,6 @@ class Search:
             self.folder.mirror(self.ensemble)
         took = time.monotonic() - started
         self.budget.reserve, self._next_blend = 2 * took, time.monotonic() + 16 * took
-
-    def _consider_depth(self) -> None:
-        """Open a layer on trial when the one below has matured, and audit it once it looks better."""
-        if self.layers.needs_audit():
-            self._finish_open_jobs()
-            self.layers.audit(self.menu.problem.seconds)
-            self._blend()
-        elif not self._queue and self.budget.used(self._n_started) > MATURITY:
-            for member in self.layers.open_next():
-                plain = replace(member, stages=self.menu.member("", {}, {}).stages)
-                self._queue.append((plain, self.ensemble.n_proven))
 
     def _finish_open_jobs(self) -> None:
         while self.trainer.jobs and self.budget.seconds_left() > 0:

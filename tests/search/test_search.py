@@ -93,6 +93,17 @@ def test_the_search_goes_on_when_the_best_member_has_nothing_to_vary():
     assert len(search(AutoForestRegressor, learners=[fixed, "knn"], n_trials=30).fit(X, value).leaderboard_) == 30
 
 
+def test_the_luckiest_of_many_trials_does_not_join_the_blend():
+    tree = Learner(
+        "tree",
+        classifier="sklearn.tree:ExtraTreeClassifier",
+        space=lambda trial: {"min_samples_leaf": trial.suggest_int("min_samples_leaf", 20, 200)},
+    )
+    coins = np.random.default_rng(0).integers(2, size=len(X))
+    model = search(learners=tree, n_trials=80, cv=2).fit(X, coins)
+    assert (model.leaderboard_["status"] == "ok").sum() > 15 and len(model.member_oof_) <= 4
+
+
 def test_every_stage_gets_its_turn():
     stages = ["arithmetic", "eforest", "sparse_coding", "target_encoding"]
     linear = Learner("plain", classifier="sklearn.linear_model:LogisticRegression")
@@ -148,7 +159,9 @@ def test_a_late_error_keeps_the_best_finished_model(monkeypatch):
         Stack, "blend", lambda pool, *rest, **more: blend(pool, *rest, **more) if len(pool) <= 4 else 1 / 0
     )
     with pytest.warns(AutoForestWarning, match="ZeroDivisionError"):
-        assert search(n_trials=12).fit(X, label).score(X, label) > 0.85
+        assert (
+            search(learners=["linear", "knn", "svm", "naive_bayes"], n_trials=12).fit(X, label).score(X, label) > 0.85
+        )
 
 
 def test_ctrl_c_keeps_the_best_so_far():

@@ -20,5 +20,5 @@ class LogTarget(Storable, TransformerMixin, BaseEstimator):
         return np.log(np.maximum(X, self.lowest_) + self.shift_)
 
     def inverse_transform(self, X: np.ndarray) -> np.ndarray:
-        # An error on the log scale explodes on the way back, so nothing may go far past what was seen.
-        return np.exp(np.minimum(X, np.log(1.25 * (self.highest_ + self.shift_)))) - self.shift_
+        # An error on the log scale explodes on the way back, so nothing may go past what was seen.
+        return np.exp(np.minimum(X, np.log(self.highest_ + self.shift_))) - self.shift_
