@@ -1,14 +1,5 @@
 """Plugin-based AutoML for tables: a searched cascade of any learners, and a fast deep forest."""
 
-from automl_forest.lazy import exports
+import lazy_loader
 
-__getattr__ = exports(
-    __name__,
-    competition=["compete"],
-    estimators=["AutoForestClassifier", "AutoForestRegressor", "CascadeClassifier", "CascadeRegressor"],
-    hooks=["hookimpl"],
-    monitor=["Monitor"],
-    specs=["Event", "Learner", "Metric", "Problem", "Stage", "Start"],
-    storable=["Storable"],
-    **{"saving.model_file": ["load"], "saving.saveable": ["Saveable"]},
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

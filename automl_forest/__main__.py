@@ -1,5 +1,5 @@
 """``python -m automl_forest`` is the ``automl-forest`` command."""
 
-from automl_forest.cli import main
+from automl_forest.cli.commands import main
 
 main()

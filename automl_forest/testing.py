@@ -11,11 +11,11 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import accuracy_score, r2_score
 
+from automl_forest.contract.recipe import Member, write_recipe
+from automl_forest.contract.registry import Registry
+from automl_forest.contract.specs import Component, Learner, Problem, Stage, Task
 from automl_forest.estimators import CascadeClassifier, CascadeRegressor
-from automl_forest.recipe import Member, write_recipe
-from automl_forest.registry import Registry
-from automl_forest.saving.model_file import load
-from automl_forest.specs import Component, Learner, Problem, Stage, Task
+from automl_forest.model.model_file import load
 
 N_ROWS = 240
 TASKS: tuple[Task, ...] = ("binary", "multiclass", "regression")

@@ -15,7 +15,7 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import KFold, cross_val_score
 
 from automl_forest import CascadeClassifier, CascadeRegressor
-from automl_forest.recipe import Member, write_recipe
+from automl_forest.contract.recipe import Member, write_recipe
 from automl_forest_plugins.mgbdt import MGBDTClassifier, base, propagation
 from automl_forest_plugins.mgbdt.boosting import Booster
 from automl_forest_plugins.mgbdt.tree_map import TreeMap

@@ -20,8 +20,8 @@ from sklearn.compose import make_column_transformer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
-from automl_forest.monitor import Monitor
-from automl_forest.specs import Problem, build
+from automl_forest.contract.monitor import Monitor
+from automl_forest.contract.specs import Problem, build
 from automl_forest_plugins.mlp import MLPRegressor, plugin
 
 SETS = ["airfoil", "spambase", "wine_quality", "pendigits", "magic", "letter", "diamonds", "adult"]

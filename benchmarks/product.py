@@ -95,7 +95,7 @@ def components(kind, name, _):
     from threadpoolctl import threadpool_limits
 
     from automl_forest import CascadeClassifier
-    from automl_forest.registry import Registry
+    from automl_forest.contract.registry import Registry
 
     X, y, X_test, y_test = generate(name)
     peers, results = underneath(), {}

@@ -23,8 +23,8 @@ PEERS = ["autogluon", "autogluon_medium", "flaml", "df21"]
 
 def ours(task, X, y, seconds, seed, without=None):
     from automl_forest import AutoForestClassifier, AutoForestRegressor
-    from automl_forest.engine import stack
-    from automl_forest.registry import Registry
+    from automl_forest.contract.registry import Registry
+    from automl_forest.ensemble import stack
     from automl_forest.search import loop
 
     settings = {

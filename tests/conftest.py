@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from automl_forest import cli
-from automl_forest.executors.threads import Threads
+from automl_forest.cli import commands
+from automl_forest.runtime.threads import Threads
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def command(monkeypatch, capsys, tmp_path):
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["automl-forest", *map(str, arguments)])
         try:
-            cli.main()
+            commands.main()
         except SystemExit as stop:
             if stop.code:
                 raise
@@ -26,4 +26,4 @@ def command(monkeypatch, capsys, tmp_path):
 @pytest.fixture
 def in_threads(monkeypatch):
     """Spares a test the start-up of worker processes."""
-    monkeypatch.setattr("automl_forest.executors.processes.Processes", lambda n_jobs, _: Threads(n_jobs))
+    monkeypatch.setattr("automl_forest.runtime.processes.Processes", lambda n_jobs, _: Threads(n_jobs))

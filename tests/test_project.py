@@ -7,16 +7,13 @@ from pathlib import Path
 import pytest
 from support import python
 
-from automl_forest.hooks import Hooks
+from automl_forest.contract.hooks import Hooks
 
 ROOT = Path(__file__).parents[1]
-CONTRACT = {"errors", "lazy", "storable", "specs", "hooks", "monitor", "Saveable", "CascadeClassifier"}
+CONTRACT = {"contract", "Saveable", "CascadeClassifier"}
 # Each may import only those before it.
-ORDER = [
-    *("errors", "lazy", "storable", "specs", "hooks", "monitor", "files", "recipe", "registry", "progress"),
-    *("input", "executors", "engine", "custom_metrics", "preparation", "result", "saving", "search", "report"),
-    *("estimators", "testing", "tables", "competition", "cli", "__main__", "__init__"),
-]
+ORDER = ["contract", "data", "runtime", "training", "ensemble", "model", "search", "estimators", "cli", "testing"]
+ORDER += ["__main__", "__init__"]
 
 
 def imports(path):
@@ -32,7 +29,7 @@ def test_imports_run_one_way():
         own = path.relative_to(ROOT / "automl_forest").parts[0].removesuffix(".py")
         for package, *inner in imports(path):
             assert package != "automl_forest_plugins", path
-            assert package != "optuna" or own in ("search", "specs", "testing"), path
+            assert package != "optuna" or own in ("search", "contract", "testing"), path
             assert package != "automl_forest" or ORDER.index(inner[0]) <= ORDER.index(own), path
 
 

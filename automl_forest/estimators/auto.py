@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
-from automl_forest.engine.diagnostics import held_out_importance
-from automl_forest.engine.trainer import Trainer
-from automl_forest.errors import AutoForestError
+from automl_forest.contract.errors import AutoForestError
+from automl_forest.contract.registry import Registry
 from automl_forest.estimators.base import Classifier, Estimator, Regressor
-from automl_forest.executors.choice import open_executor
-from automl_forest.executors.resources import spare_memory
-from automl_forest.preparation import enlist
-from automl_forest.registry import Registry
+from automl_forest.estimators.components import enlist
+from automl_forest.model.diagnostics import held_out_importance
+from automl_forest.runtime.choice import open_executor
+from automl_forest.runtime.resources import spare_memory
 from automl_forest.search.budget import Budget
+from automl_forest.training.trainer import Trainer
 
 DEFAULT_SECONDS = 60
 

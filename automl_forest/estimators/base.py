@@ -13,14 +13,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, 
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from automl_forest.engine.log import Log
-from automl_forest.engine.stack import Stack
-from automl_forest.errors import listing
-from automl_forest.executors.resources import cores
-from automl_forest.preparation import Prepared, prepare
-from automl_forest.registry import Registry
-from automl_forest.result import Result
-from automl_forest.saving.saveable import Saveable
+from automl_forest.contract.errors import listing
+from automl_forest.contract.registry import Registry
+from automl_forest.data.preparation import Prepared, prepare
+from automl_forest.ensemble.log import Log
+from automl_forest.ensemble.stack import Stack
+from automl_forest.model.result import Result
+from automl_forest.model.saveable import Saveable
+from automl_forest.runtime.resources import cores
 
 LEADERBOARD_COLUMNS = [
     "key",
@@ -60,7 +60,7 @@ class Estimator(Saveable, BaseEstimator):
         started = time.monotonic()
         plugins = list(self.plugins or ())
         if self.verbose:
-            from automl_forest.progress import ProgressDisplay
+            from automl_forest.estimators.progress import ProgressDisplay
 
             plugins.append(ProgressDisplay(self.verbose))
         self._fit((X, y, sample_weight, groups, X_unlabeled), Registry(plugins), started)
@@ -75,7 +75,7 @@ class Estimator(Saveable, BaseEstimator):
 
     def report(self, path: str | PathLike[str] | None = None) -> str:
         """One self-contained HTML page about the model, also written to ``path`` if that is given."""
-        from automl_forest.report.page import report
+        from automl_forest.model.report.page import report
 
         return report(self._result, path)
 
@@ -177,7 +177,7 @@ class Estimator(Saveable, BaseEstimator):
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         if "result_" not in vars(self):
             return super()._repr_mimebundle_(**options)
-        from automl_forest.report.page import summary
+        from automl_forest.model.report.page import summary
 
         return {"text/plain": repr(self), "text/html": summary(self.result_)}
 

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from automl_forest.engine.growth import Grower
-from automl_forest.engine.trainer import Trainer
-from automl_forest.errors import AutoForestError
+from automl_forest.contract.errors import AutoForestError
+from automl_forest.contract.recipe import Member, read_recipe
+from automl_forest.contract.registry import Registry
+from automl_forest.ensemble.growth import Grower
 from automl_forest.estimators.base import Classifier, Estimator, Regressor
-from automl_forest.executors.choice import open_executor
-from automl_forest.executors.resources import cores
-from automl_forest.preparation import enlist
-from automl_forest.recipe import Member, read_recipe
-from automl_forest.registry import Registry
+from automl_forest.estimators.components import enlist
+from automl_forest.runtime.choice import open_executor
+from automl_forest.runtime.resources import cores
+from automl_forest.training.trainer import Trainer
 
 DEEP_FOREST = ("random_forest", "random_forest", "extra_trees", "extra_trees")
 FOLDS = 5

@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from automl_forest.engine.calibration import Calibration
-from automl_forest.engine.dataset import Dataset
-from automl_forest.engine.scoring import Scorer
-from automl_forest.engine.stack import Candidate, Footing, Stack
-from automl_forest.recipe import Member
+from automl_forest.contract.recipe import Member
+from automl_forest.data.dataset import Dataset
+from automl_forest.data.scoring import Scorer
+from automl_forest.ensemble.calibration import Calibration
+from automl_forest.ensemble.candidate import Candidate
+from automl_forest.ensemble.stack import Footing, Stack
 from automl_forest.search.latency import Latency
 
 POOL_SIZE = 24

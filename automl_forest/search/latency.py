@@ -7,9 +7,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from automl_forest.engine.model import Layer, Model
-from automl_forest.engine.stack import Candidate, Stack
-from automl_forest.input.schema import Schema, as_raw
+from automl_forest.data.schema import Schema, as_raw
+from automl_forest.ensemble.candidate import Candidate
+from automl_forest.ensemble.predictor import Layer, Model
+from automl_forest.ensemble.stack import Stack
 
 HEADROOM = 0.8
 

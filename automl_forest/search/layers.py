@@ -1,12 +1,12 @@
 """When a search opens an upper layer on trial, and whether that layer stays."""
 
-from automl_forest.engine.depth import Audit, leaders, stands_out
-from automl_forest.engine.log import Log
-from automl_forest.engine.trainer import Trainer
-from automl_forest.errors import AutoForestError
-from automl_forest.recipe import Member
+from automl_forest.contract.errors import AutoForestError
+from automl_forest.contract.recipe import Member
+from automl_forest.ensemble.depth import Audit, leaders, stands_out
+from automl_forest.ensemble.log import Log
 from automl_forest.search.budget import Budget
 from automl_forest.search.ensemble import FEWEST_MEMBERS, Ensemble
+from automl_forest.training.trainer import Trainer
 
 FEWEST_ROWS = 2_000
 MOST_FEEDERS = 8

@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 from optuna import Trial
 
-from automl_forest.engine.log import Log
-from automl_forest.engine.scoring import Scorer, covered
-from automl_forest.engine.stack import Stack
-from automl_forest.engine.trainer import Job, Trainer
-from automl_forest.errors import AutoForestError, cause
-from automl_forest.recipe import Member
+from automl_forest.contract.errors import AutoForestError, cause
+from automl_forest.contract.recipe import Member
+from automl_forest.data.scoring import Scorer, covered
+from automl_forest.ensemble.candidate import Candidate
+from automl_forest.ensemble.log import Log
+from automl_forest.ensemble.stack import Stack
 from automl_forest.search.budget import Budget
 from automl_forest.search.ensemble import FEWEST_MEMBERS, Ensemble
 from automl_forest.search.latency import Latency
@@ -20,6 +20,7 @@ from automl_forest.search.layers import Layers
 from automl_forest.search.menu import Menu
 from automl_forest.search.run_folder import RunFolder
 from automl_forest.search.trials import Trials
+from automl_forest.training.trainer import Job, Trainer
 
 BATCH = 4
 """Without a time limit, members are asked for and settled in batches, so that timing cannot matter."""
@@ -252,7 +253,7 @@ class Search:
         self.log.progress = self.budget.used(self._n_started)
         trial, candidate, gain = self._open.pop(job), None, None
         if job.error is None:
-            candidate = self.trainer.candidate(job)
+            candidate = Candidate.of(job, self.trainer.data)
             if self.ensemble.latency and not self.ensemble.latency.admits(candidate):
                 job.error = Dropped(f"it takes {self.ensemble.latency.of(candidate):.2g} ms to predict a row")
                 candidate = None

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from automl_forest.engine.stages import is_supervised
-from automl_forest.engine.trainer import Job, Trainer
-from automl_forest.errors import AutoForestError
-from automl_forest.recipe import Member
+from automl_forest.contract.errors import AutoForestError
+from automl_forest.contract.recipe import Member
+from automl_forest.contract.specs import Component, Params, Problem
 from automl_forest.search.budget import MEMBER_SHARE, Budget
-from automl_forest.specs import Component, Params, Problem
+from automl_forest.training.stages import is_supervised
+from automl_forest.training.trainer import Job, Trainer
 
 BYTES_PER_CELL = 40
 WORKER_BYTES = 300 * 2**20

@@ -11,12 +11,12 @@ import numpy as np
 import optuna
 from optuna.trial import FrozenTrial
 
-from automl_forest.engine.stack import Candidate
-from automl_forest.errors import AutoForestError
-from automl_forest.files import PARTIAL, replacing
-from automl_forest.preparation import Prepared
-from automl_forest.registry import Registry
-from automl_forest.saving import archive
+from automl_forest.contract.errors import AutoForestError
+from automl_forest.contract.registry import Registry
+from automl_forest.data.preparation import Prepared
+from automl_forest.ensemble.candidate import Candidate
+from automl_forest.model import archive
+from automl_forest.model.files import PARTIAL, replacing
 from automl_forest.search.ensemble import Ensemble
 from automl_forest.search.trials import quiet
 

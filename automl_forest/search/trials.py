@@ -11,9 +11,9 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from automl_forest.recipe import Member, digest
+from automl_forest.contract.recipe import Member, digest
+from automl_forest.contract.specs import Component, Params
 from automl_forest.search.menu import Menu
-from automl_forest.specs import Component, Params
 
 CHANGES = {"parameters": 0.6, "stage": 0.25, "learner": 0.15}
 """What a trial changes in its parent, and how often."""

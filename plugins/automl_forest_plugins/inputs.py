@@ -9,7 +9,7 @@ from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from automl_forest.specs import Task
+from automl_forest.contract.specs import Task
 
 Folds = Sequence[tuple[np.ndarray, np.ndarray]]
 """Pairs of row positions: those to train on, and those held out."""

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from automl_forest.hooks import hookimpl
-from automl_forest.specs import Metric
+from automl_forest.contract.hooks import hookimpl
+from automl_forest.contract.specs import Metric
 
 Weights = np.ndarray | None
 

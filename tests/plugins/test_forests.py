@@ -12,7 +12,7 @@ from sklearn import datasets, ensemble, tree
 from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from automl_forest.specs import Problem, build
+from automl_forest.contract.specs import Problem, build
 from automl_forest_plugins import forests
 from automl_forest_plugins.forests import plugin
 

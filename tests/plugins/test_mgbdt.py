@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from automl_forest.storable import Storable
+from automl_forest.contract.storable import Storable
 from automl_forest.testing import check_stage
 from automl_forest_plugins.mgbdt import (
     MGBDTAutoencoder,

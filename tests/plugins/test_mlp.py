@@ -15,9 +15,9 @@ from sklearn.datasets import make_friedman1
 from sklearn.metrics import r2_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from automl_forest.monitor import Countdown, Monitor
-from automl_forest.specs import Problem, build
-from automl_forest.storable import Storable
+from automl_forest.contract.monitor import Countdown, Monitor
+from automl_forest.contract.specs import Problem, build
+from automl_forest.contract.storable import Storable
 from automl_forest.testing import check_learner
 from automl_forest_plugins.mlp import MLPClassifier, MLPRegressor, plugin
 from automl_forest_plugins.mlp.columns import Columns

@@ -5,7 +5,7 @@ from sklearn.naive_bayes import GaussianNB
 from support import classifier, failed_checks, search, table
 
 from automl_forest import load
-from automl_forest.errors import AutoForestError
+from automl_forest.contract.errors import AutoForestError
 from automl_forest_plugins.metrics import pu_f1
 from automl_forest_plugins.pu import PUClassifier
 from automl_forest_plugins.pu.methods import METHODS

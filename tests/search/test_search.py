@@ -10,9 +10,10 @@ from IPython.core.interactiveshell import InteractiveShell
 from sklearn.naive_bayes import GaussianNB
 from support import search, table
 
-from automl_forest import AutoForestRegressor, CascadeClassifier, Learner, Start, hookimpl, progress
-from automl_forest.engine.stack import Stack
-from automl_forest.errors import AutoForestError, AutoForestWarning
+from automl_forest import AutoForestRegressor, CascadeClassifier, Learner, Start, hookimpl
+from automl_forest.contract.errors import AutoForestError, AutoForestWarning
+from automl_forest.ensemble.stack import Stack
+from automl_forest.estimators import progress
 
 X, value, label = table(300)
 

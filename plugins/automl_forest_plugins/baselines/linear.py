@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, Regre
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from automl_forest.storable import Storable
+from automl_forest.contract.storable import Storable
 
 # A good enough fit is all that a blend needs. Filtering here, and not around the fit, is safe on threads.
 warnings.filterwarnings("ignore", "lbfgs failed to converge after 150 ", ConvergenceWarning)

@@ -8,7 +8,7 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.naive_bayes import GaussianNB
 
-from automl_forest.storable import Storable
+from automl_forest.contract.storable import Storable
 
 
 @dataclass(repr=False, eq=False)

@@ -1,7 +1,7 @@
 """Describes the linear, naive Bayes, nearest-neighbour and SVM learners."""
 
-from automl_forest.hooks import hookimpl
-from automl_forest.specs import Learner, Params, Problem, Start
+from automl_forest.contract.hooks import hookimpl
+from automl_forest.contract.specs import Learner, Params, Problem, Start
 
 TYPES = {
     f"baselines.{name}": f"automl_forest_plugins.baselines.{home}"

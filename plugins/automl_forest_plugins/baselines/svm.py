@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 
-from automl_forest.storable import Storable
+from automl_forest.contract.storable import Storable
 from automl_forest_plugins.baselines.distances import References
 
 MOST_CELLS = 60_000_000

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from automl_forest.monitor import Monitor
-from automl_forest.storable import Storable
+from automl_forest.contract.monitor import Monitor
+from automl_forest.contract.storable import Storable
 
 ROUNDS_PER_REPORT = 5
 UNWATCHED_ROUNDS = 200

@@ -8,7 +8,7 @@ from typing import Any
 import catboost
 import numpy as np
 
-from automl_forest.monitor import Monitor
+from automl_forest.contract.monitor import Monitor
 from automl_forest_plugins.boosters.base import (
     ROUNDS_PER_REPORT,
     BoostedClassifier,

@@ -1,5 +1,5 @@
 """eForest: a forest as an autoencoder, and as a source of features."""
 
-from automl_forest.lazy import exports
+import lazy_loader
 
-__getattr__ = exports(__name__, estimator=["EForest"], embedding=["EForestEmbedding"], rules=["Rule"])
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

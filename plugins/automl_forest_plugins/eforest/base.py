@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from automl_forest.storable import Storable
+from automl_forest.contract.storable import Storable
 from automl_forest_plugins.forests import RandomForestClassifier, RandomForestRegressor, UnsupervisedForest
 from automl_forest_plugins.forests.base import parameters
 from automl_forest_plugins.forests.forest import Forest
@@ -39,7 +39,7 @@ class ForestTransformer(Storable, ClassNamePrefixFeaturesOutMixin, TransformerMi
         random: np.random.RandomState,
     ) -> Forest:
         supervised = RandomForestRegressor if regression else RandomForestClassifier
-        estimator = (UnsupervisedForest if target is None else supervised)(
+        estimator: Any = (UnsupervisedForest if target is None else supervised)(
             self.n_estimators,
             max_features=1 if target is None else "sqrt",
             max_depth=self.max_depth,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automl_forest.storable import Storable
+from automl_forest.contract.storable import Storable
 from automl_forest_plugins.compiled import lean_kernel
 from automl_forest_plugins.forests.binning import N_BINS, Binner
 from automl_forest_plugins.forests.forest import Forest

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 
-from automl_forest.specs import Task
+from automl_forest.contract.specs import Task
 from automl_forest_plugins.compiled import lean_kernel
 from automl_forest_plugins.forests.base import parameters
 from automl_forest_plugins.forests.forest import Forest

@@ -9,7 +9,7 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from automl_forest.specs import Task
+from automl_forest.contract.specs import Task
 from automl_forest_plugins.forests.base import parameters
 from automl_forest_plugins.forests.threads import blocks, map_on_threads
 from automl_forest_plugins.inputs import check_rows, check_table, check_target

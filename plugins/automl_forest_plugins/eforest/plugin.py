@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from automl_forest.hooks import hookimpl
-from automl_forest.specs import Params, Problem, Stage
+from automl_forest.contract.hooks import hookimpl
+from automl_forest.contract.specs import Params, Problem, Stage
 
 if TYPE_CHECKING:
     from optuna import Trial

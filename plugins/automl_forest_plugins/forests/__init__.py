@@ -1,17 +1,5 @@
 """Random forests, extra trees and completely-random forests on one fast, binned tree kernel."""
 
-from automl_forest.lazy import exports
+import lazy_loader
 
-__getattr__ = exports(
-    __name__,
-    estimators=[
-        "CompletelyRandomForestClassifier",
-        "CompletelyRandomForestRegressor",
-        "ExtraTreesClassifier",
-        "ExtraTreesRegressor",
-        "RandomForestClassifier",
-        "RandomForestRegressor",
-        "UnsupervisedForest",
-    ],
-    structure=["Structure"],
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

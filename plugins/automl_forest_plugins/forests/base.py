@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_random_state, compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from automl_forest.storable import Storable
+from automl_forest.contract.storable import Storable
 from automl_forest_plugins.inputs import check_rows
 
 from . import checks

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automl_forest.storable import Storable
+from automl_forest.contract.storable import Storable
 from automl_forest_plugins.compiled import inlined, lean_kernel
 
 from .instructions import FLOAT_LANES, count_below, either

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from automl_forest.storable import Storable
+from automl_forest.contract.storable import Storable
 
 from .bagging import Bagger
 from .binning import Binned, Binner

@@ -6,8 +6,8 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from automl_forest.hooks import hookimpl
-from automl_forest.specs import Learner, Params, Problem, Start
+from automl_forest.contract.hooks import hookimpl
+from automl_forest.contract.specs import Learner, Params, Problem, Start
 
 if TYPE_CHECKING:
     from optuna import Trial

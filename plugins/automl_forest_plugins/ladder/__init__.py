@@ -1,6 +1,5 @@
 """Ladder networks: a classifier that also learns by denoising unlabelled rows."""
 
-from automl_forest.lazy import exports
+import lazy_loader
 
-__all__ = ["LadderClassifier"]
-__getattr__ = exports(__name__, estimator=__all__)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -14,7 +14,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval
 
 from automl_forest import Saveable
-from automl_forest.monitor import Monitor
+from automl_forest.contract.monitor import Monitor
 from automl_forest_plugins.inputs import check_rows, split_unlabeled
 from automl_forest_plugins.mlp.layers import activate
 from automl_forest_plugins.mlp.optimiser import Optimiser

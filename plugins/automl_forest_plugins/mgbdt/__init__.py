@@ -1,8 +1,5 @@
 """Multi-layered gradient boosted trees, trained by target propagation."""
 
-from automl_forest.lazy import exports
+import lazy_loader
 
-__all__ = ["MGBDTAutoencoder", "MGBDTClassifier", "MGBDTFeatures", "MGBDTRegressor"]
-__getattr__ = exports(
-    __name__, estimators=["MGBDTAutoencoder", "MGBDTClassifier", "MGBDTRegressor"], features=["MGBDTFeatures"]
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

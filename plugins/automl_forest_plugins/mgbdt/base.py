@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _check_feature_names_in, _check_sample_weight, check_is_fitted
 
-from automl_forest.storable import Storable
+from automl_forest.contract.storable import Storable
 
 from .boosting import Booster
 from .losses import Loss

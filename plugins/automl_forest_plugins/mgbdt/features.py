@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import validate_data
 
-from automl_forest.specs import Task
+from automl_forest.contract.specs import Task
 from automl_forest_plugins.inputs import TABLE, Folds, check_rows
 
 from .base import MGBDT, row_weights

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from automl_forest.storable import Storable
+from automl_forest.contract.storable import Storable
 from automl_forest_plugins.compiled import kernel
 
 BLOCK_ROWS = 256

@@ -1,6 +1,5 @@
 """A quick neural network for tables, in numpy."""
 
-from automl_forest.lazy import exports
+import lazy_loader
 
-__all__ = ["MLPClassifier", "MLPRegressor"]
-__getattr__ = exports(__name__, estimators=__all__)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

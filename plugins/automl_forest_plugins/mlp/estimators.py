@@ -12,8 +12,8 @@ from sklearn.utils._param_validation import Interval
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
-from automl_forest.monitor import Monitor
-from automl_forest.storable import Storable
+from automl_forest.contract.monitor import Monitor
+from automl_forest.contract.storable import Storable
 from automl_forest_plugins.inputs import TABLE, check_rows
 
 from .columns import Columns

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from automl_forest.hooks import hookimpl
-from automl_forest.specs import Learner, Params, Problem, Start
+from automl_forest.contract.hooks import hookimpl
+from automl_forest.contract.specs import Learner, Params, Problem, Start
 
 from .sizing import cost, epoch_seconds
 

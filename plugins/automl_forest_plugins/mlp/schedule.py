@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from automl_forest.monitor import Monitor
+from automl_forest.contract.monitor import Monitor
 
 WARM_UP, COOL_DOWN = 0.05, 0.5
 

@@ -2,7 +2,7 @@
 
 from math import log2
 
-from automl_forest.specs import Params, Problem
+from automl_forest.contract.specs import Params, Problem
 
 
 def usual_batch_size(n_rows: int) -> int:

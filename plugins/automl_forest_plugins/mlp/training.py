@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from automl_forest.monitor import Monitor
+from automl_forest.contract.monitor import Monitor
 
 from .layers import drop
 from .network import Network, Weights

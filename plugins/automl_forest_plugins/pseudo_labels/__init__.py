@@ -1,6 +1,5 @@
 """Pseudo-labelling: a classifier trains again with its surest guesses for unlabelled rows."""
 
-from automl_forest.lazy import exports
+import lazy_loader
 
-__all__ = ["PseudoLabelClassifier"]
-__getattr__ = exports(__name__, estimator=__all__)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

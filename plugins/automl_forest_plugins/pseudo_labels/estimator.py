@@ -12,7 +12,7 @@ from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import has_fit_parameter
 
 from automl_forest import Saveable
-from automl_forest.specs import build
+from automl_forest.contract.specs import build
 from automl_forest_plugins.inputs import check_rows, split_unlabeled
 
 from .plugin import BASES, MOST_ROWS

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from automl_forest.hooks import hookimpl
-from automl_forest.specs import Learner, Params, Problem, Start
+from automl_forest.contract.hooks import hookimpl
+from automl_forest.contract.specs import Learner, Params, Problem, Start
 
 if TYPE_CHECKING:
     from optuna import Trial

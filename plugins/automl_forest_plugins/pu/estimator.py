@@ -12,7 +12,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from automl_forest import CascadeClassifier, Saveable
-from automl_forest.errors import AutoForestError, listing
+from automl_forest.contract.errors import AutoForestError, listing
 
 from .methods import METHODS, Evidence
 from .priors import PRIORS

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logit
 
-from automl_forest.storable import Storable
+from automl_forest.contract.storable import Storable
 
 SPY_SHARE = 0.15
 STRAY_SPIES = 0.1

@@ -1,6 +1,6 @@
 """Lets model files hold a `PUClassifier`."""
 
-from automl_forest.hooks import hookimpl
+from automl_forest.contract.hooks import hookimpl
 
 HOME = "automl_forest_plugins.pu"
 

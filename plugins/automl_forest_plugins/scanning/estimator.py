@@ -12,8 +12,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval
 
-from automl_forest.specs import Task
-from automl_forest.storable import Storable
+from automl_forest.contract.specs import Task
+from automl_forest.contract.storable import Storable
 from automl_forest_plugins.forests.base import parameters
 from automl_forest_plugins.forests.binning import Binner
 from automl_forest_plugins.forests.splitting import Targets

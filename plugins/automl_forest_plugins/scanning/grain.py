@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from automl_forest.storable import Storable
+from automl_forest.contract.storable import Storable
 
 Pair = tuple[int, int]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from automl_forest.storable import Storable
+from automl_forest.contract.storable import Storable
 from automl_forest_plugins.compiled import lean_kernel
 from automl_forest_plugins.forests.bagging import Bagger
 from automl_forest_plugins.forests.binning import Binned, Binner

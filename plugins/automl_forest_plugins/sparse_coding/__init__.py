@@ -1,5 +1,5 @@
 """Sparse coding and self-taught learning."""
 
-from automl_forest.lazy import exports
+import lazy_loader
 
-__getattr__ = exports(__name__, estimator=["SparseCoding"])
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from automl_forest.storable import Storable
+from automl_forest.contract.storable import Storable
 
 
 class LogTarget(Storable, TransformerMixin, BaseEstimator):

@@ -1,7 +1,7 @@
 """Describes the tabular feature stages."""
 
-from automl_forest.hooks import hookimpl
-from automl_forest.specs import Problem, Stage
+from automl_forest.contract.hooks import hookimpl
+from automl_forest.contract.specs import Problem, Stage
 
 TYPES = {
     f"tabular.{name}": f"automl_forest_plugins.tabular.{name}:{cls}"

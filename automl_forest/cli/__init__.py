@@ -1,0 +1,1 @@
+"""The commands, the table files that they read and write, and competitions."""

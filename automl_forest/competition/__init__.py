@@ -1,5 +1,0 @@
-"""From a competition's three files to a checked submission."""
-
-from automl_forest.competition.workflow import Entry, compete
-
-__all__ = ["Entry", "compete"]

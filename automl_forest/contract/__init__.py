@@ -1,0 +1,1 @@
+"""What plugins see: descriptions, hooks, events, the monitor, stored state, recipes and the registry."""

@@ -1,0 +1,35 @@
+"""The hooks that a plugin may implement. Every one is optional."""
+
+from collections.abc import Iterable, Mapping
+from typing import Protocol
+
+import pluggy
+
+from automl_forest.contract.events import Event
+from automl_forest.contract.specs import Learner, Metric, Stage
+
+PROJECT = "automl_forest"
+hookspec = pluggy.HookspecMarker(PROJECT)
+hookimpl = pluggy.HookimplMarker(PROJECT)
+
+
+class Hooks(Protocol):
+    @hookspec
+    def learners(self) -> Iterable[Learner]:
+        """Describe the learners that this plugin adds."""
+
+    @hookspec
+    def stages(self) -> Iterable[Stage]:
+        """Describe the feature stages that this plugin adds."""
+
+    @hookspec
+    def metrics(self) -> Iterable[Metric]:
+        """Describe the metrics that this plugin adds."""
+
+    @hookspec
+    def stored_types(self) -> Mapping[str, type | str]:
+        """Give each `Storable` class (or its ``"module:Class"``) the lasting name that model files use."""
+
+    @hookspec
+    def observe(self, event: Event) -> None:
+        """Hear what a fit is doing. Called in the process that called ``fit``."""

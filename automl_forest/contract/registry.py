@@ -1,0 +1,101 @@
+"""Finds plugins and looks up what they describe."""
+
+import sys
+import warnings
+from collections.abc import Iterable
+from importlib.metadata import entry_points
+from types import ModuleType
+from typing import Any
+
+import pluggy
+
+from automl_forest.contract.errors import AutoForestError, AutoForestWarning, cause, listing
+from automl_forest.contract.events import Event
+from automl_forest.contract.hooks import PROJECT, Hooks
+from automl_forest.contract.specs import Learner, Metric, Problem, Stage
+
+KINDS = {Learner: "learner", Stage: "stage", Metric: "metric"}
+Spec = Learner | Stage | Metric
+
+
+class Registry:
+    """The installed plugins and the given ones. A bare description counts as a plugin too."""
+
+    def __init__(self, plugins: Iterable[object] | None = None) -> None:
+        self.specs: dict[tuple[str, str], Any] = {}
+        self.owners: dict[tuple[str, str], str] = {}
+        self.stored_types: dict[str, type | str] = {}
+        self.packages: set[str] = set()
+        """The top-level packages that plugins come from, whose classes a model file may name."""
+        self._manager = pluggy.PluginManager(PROJECT)
+        self._manager.add_hookspecs(Hooks)
+        # Built-ins come first, so that a clash of names costs the newcomer and not them.
+        points = [(point.dist.name if point.dist else "", point) for point in entry_points(group=PROJECT)]
+        for package, point in sorted(points, key=lambda pair: (pair[0] != "automl-forest", pair[1].name)):
+            try:
+                self._register(point.load(), f"{package} ({point.name})")
+            except Exception as error:
+                message = f"The plugin {point.name!r} of {package} was skipped: {cause(error)}"
+                warnings.warn(message, AutoForestWarning, stacklevel=2)
+        for plugin in plugins or ():
+            if isinstance(plugin, Spec):
+                self.add([plugin], "the caller")
+            elif not self._manager.is_registered(plugin):
+                plugin = plugin() if isinstance(plugin, type) else plugin
+                self._register(plugin, getattr(plugin, "__name__", type(plugin).__name__))
+
+    def add(self, specs: Iterable[Spec], owner: str) -> None:
+        """Register all of these descriptions or, if a name is taken, none."""
+        added = {}
+        for spec in specs:
+            key = KINDS[type(spec)], spec.name
+            if key in self.specs or key in added:
+                first = self.owners.get(key, owner)
+                raise AutoForestError(f"Both {first} and {owner} have a {key[0]} named {spec.name!r}.")
+            added[key] = spec
+        self.specs |= added
+        self.owners |= dict.fromkeys(added, owner)
+
+    def names(self, kind: str) -> list[str]:
+        return [name for its_kind, name in self.specs if its_kind == kind]
+
+    def learner(self, name: str) -> Learner:
+        return self._find("learner", name)
+
+    def stage(self, name: str) -> Stage:
+        return self._find("stage", name)
+
+    def metric(self, name: str) -> Metric:
+        return self._find("metric", name.lower())
+
+    def automatic_stages(self, problem: Problem) -> list[str]:
+        """The stages that every member gets on this problem."""
+        stages = map(self.stage, self.names("stage"))
+        return [stage.name for stage in stages if stage.automatic and not stage.unsuitable(problem)]
+
+    def notify(self, event: Event) -> None:
+        self._manager.hook.observe(event=event)
+
+    def _find(self, kind: str, name: str) -> Any:
+        if (kind, name) not in self.specs:
+            known = listing(sorted(self.names(kind)), most=40)
+            raise AutoForestError(f"No plugin has a {kind} named {name!r}; there are {known}.")
+        return self.specs[kind, name]
+
+    def _register(self, plugin: object, owner: str) -> None:
+        def ask(hook: str) -> list[Any]:
+            answering = getattr(self._manager.hook, hook).get_hookimpls()
+            return [each.function() for each in answering if each.plugin is plugin]
+
+        try:
+            self._manager.register(plugin, f"{owner} at {id(plugin):x}")
+            self._manager.check_pending()
+            answers = [*ask("learners"), *ask("stages"), *ask("metrics")]
+            self.add([spec for answer in answers for spec in answer], owner)
+            for types in ask("stored_types"):
+                self.stored_types = {**types, **self.stored_types}
+            module = plugin.__name__ if isinstance(plugin, ModuleType) else type(plugin).__module__
+            self.packages |= {module.partition(".")[0]} - sys.stdlib_module_names
+        except Exception as error:
+            self._manager.unregister(plugin)
+            raise AutoForestError(f"{owner} cannot be used: {cause(error)}") from error

@@ -1,0 +1,129 @@
+"""What plugins say about their learners, stages and metrics, and what they are told in return."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    import numpy as np
+    from optuna import Trial
+
+Task = Literal["binary", "multiclass", "regression"]
+Params = Mapping[str, Any]
+Builder = Callable[..., Any] | str
+"""Makes an estimator from keyword parameters. A ``"module:name"`` string is imported on first use."""
+
+Form = Literal["dense", "codes"]
+"""``dense``: finite, scaled float32 with categories one-hot encoded.
+``codes``: raw float32, with NaN for gaps and categories numbered from 0, the most frequent first."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The shape of one fit, for plugins to choose settings and predict costs from."""
+
+    task: Task
+    n_rows: int
+    n_features: int
+    n_outputs: int = 1
+    """Classes, or regression targets."""
+    levels: tuple[int, ...] = ()
+    """The number of categories in each categorical feature."""
+    n_repeating: int = 0
+    """Numeric features whose values repeat so much that they may be codes."""
+    has_sparse: bool = False
+    """Whether there is free text, or sparse input too wide to hold densely."""
+    skewed: bool = False
+    """Whether a regression target is non-negative with a long right tail."""
+    n_unlabeled: int = 0
+    """Rows with no label, which a ``fit`` that takes ``X_unlabeled`` is given."""
+    seconds: float | None = None
+    """What one fit can afford on one core, or None without a time limit."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """A configuration that the search tries before it samples any."""
+
+    params: Params = field(default_factory=dict)
+    stages: Sequence[str] = ()
+    """Names of stages to use; those that are absent or do not apply are left out."""
+    promise: float = 0.3
+    """From 0 to 1, how much this is likely to add to an ensemble. Weighed against its cost."""
+
+
+@dataclass(frozen=True)
+class Component:
+    """What learners and stages have in common."""
+
+    name: str
+    _: KW_ONLY
+    space: Callable[[Trial], Params] = lambda trial: {}
+    """Draws the estimator's parameters from an Optuna trial."""
+    cost: Callable[[Problem, Params], float] | None = None
+    """Rough seconds for one fit on one core. The search corrects it by what it measures."""
+    unsuitable: Callable[[Problem], str | None] = lambda problem: None
+    """The reason why the search should not try this on a problem, if there is one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learner(Component):
+    """A scikit-learn classifier, regressor or pair of them, under one name."""
+
+    classifier: Builder | None = None
+    regressor: Builder | None = None
+    form: Form = "dense"
+    defaults: Params = field(default_factory=dict)
+    """Parameters for a member that does not set them."""
+    portfolio: Callable[[Problem], Sequence[Start]] = lambda problem: [Start()]
+    out_of_bag: bool = False
+    """Whether ``oob_score=True`` yields ``oob_decision_function_`` or ``oob_prediction_``,
+    which can then stand in for folds."""
+
+    def builder(self, task: Task) -> Builder | None:
+        return self.regressor if task == "regression" else self.classifier
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage(Component):
+    """A scikit-learn transformer that makes features for a member."""
+
+    transformer: Builder
+    form: Form | Literal["sparse", "target"] = "dense"
+    """``sparse`` takes the n-gram counts of text, or wide sparse input. ``target`` transforms y."""
+    supervised: bool | Callable[[Params], bool] = False
+    """Whether it reads y. It is then fitted inside each fold, and its training output is cross-fitted."""
+    replaces_input: bool = False
+    needs_every_column: bool = False
+    """Whether a column's place has meaning, as a pixel's has, so that not even a constant one may be left out."""
+    automatic: bool = False
+    """Whether every member gets it, wherever it is suitable."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A score, ``function(y_true, y_pred, sample_weight=None)``, and how to do well on it."""
+
+    name: str
+    function: Callable[..., float]
+    _: KW_ONLY
+    takes: Literal["probabilities", "labels", "values"]
+    """Classes come as their positions in ``classes_``, probabilities as one column per class."""
+    greater_is_better: bool
+    loss: Literal["log", "squared", "quantile"] | None = None
+    """The smooth loss that serves this metric. With None, blending works on the metric itself."""
+    quantile: float = 0.5
+    log_target: bool = False
+    """Whether to train on log(1 + y)."""
+    row_weight: Callable[[np.ndarray], np.ndarray] | None = None
+    """Training weights from y, for a metric that cares more about some rows."""
+    decision: Literal["likeliest", "tuned", "ordinal"] = "likeliest"
+    """How probabilities become a label: the likeliest class, tuned class weights, or tuned cut points."""
+
+
+def build(builder: Builder, params: Params) -> Any:
+    """Make the estimator that a description names."""
+    return (resolve_name(builder) if isinstance(builder, str) else builder)(**params)

@@ -1,1 +1,0 @@
-"""Fits members, blends them and stacks them into layers."""

@@ -1,0 +1,1 @@
+"""Calibrates, blends and stacks trained members, and decides how deep a cascade grows."""

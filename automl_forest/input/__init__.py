@@ -1,1 +1,0 @@
-"""From whatever the user has to one numeric table, one class list and one split plan."""

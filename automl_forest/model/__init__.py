@@ -1,0 +1,1 @@
+"""What a fit leaves behind: its result, its file and its report."""

@@ -1,0 +1,88 @@
+"""What a fit learns about its own model from held-out rows, summed up so that no training row is kept."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from automl_forest.data.dataset import Dataset
+from automl_forest.data.scoring import Decision, covered
+from automl_forest.data.table import Table
+from automl_forest.data.target import Target
+from automl_forest.ensemble.predictor import Model
+from automl_forest.ensemble.stack import Stack
+
+BINS = 10
+MOST_PERMUTED_COLUMNS = 500
+PERMUTED_CELLS = 3_000
+IMPORTANCE_ROWS = 600
+
+
+def summarise(data: Dataset, oof: np.ndarray, target: Target, decision: Decision | None) -> dict[str, Any]:
+    """The numbers behind the confusion, calibration and residual plots."""
+    rows = covered(oof)
+    y, oof = data.y[rows], oof[rows]
+    if decision is None:
+        predicted, actual = (target.values(each).reshape(len(rows), -1)[:, 0] for each in (oof, y))
+        bands = [band for band in np.array_split(np.argsort(predicted), 2 * BINS) if len(band)]
+        residual = actual - predicted
+        return {
+            "residuals": np.array(
+                [[predicted[band].mean(), *np.quantile(residual[band], [0.1, 0.5, 0.9])] for band in bands]
+            )
+        }
+    k = data.n_outputs
+    said, was = (oof[:, 1], y == 1) if k == 2 else (oof.max(axis=1), oof.argmax(axis=1) == y)
+    bands = [band for band in np.array_split(np.argsort(said), BINS) if len(band)]
+    return {
+        "confusion": np.bincount(y * k + decision(oof), minlength=k * k).reshape(k, k).astype(np.int32),
+        "calibration": np.array([[said[band].mean(), was[band].mean()] for band in bands]),
+    }
+
+
+def held_out_importance(stack: Stack, data: Dataset, owners: list[np.ndarray], deadline: float) -> np.ndarray | None:
+    """How much the whole ensemble's loss rises when a column is shuffled, on rows that its fold never saw.
+
+    ``owners`` gives each column's features; none means that it is text. Stops early at the deadline.
+    """
+    if len(owners) > MOST_PERMUTED_COLUMNS:
+        return None
+    rng = np.random.default_rng(0)
+    batch = PERMUTED_CELLS // (len(owners) + 1)
+    losses: list[np.ndarray] = []
+    for fold in reversed(range(len(data.plan.folds))):
+        model = _fold_model(stack, fold)
+        held_out = rng.permutation(data.plan.folds[fold].held_out)
+        for start in range(0, len(held_out) if model else 0, batch):
+            if model is None or time.monotonic() > deadline or sum(each.shape[1] for each in losses) >= IMPORTANCE_ROWS:
+                break
+            rows = held_out[start : start + batch]
+            table = _shuffled(data.table.take(rows), data.table.take(rng.choice(held_out, len(rows))), owners)
+            loss = data.loss.per_row(np.concatenate([data.y[rows]] * (len(owners) + 1)), model.predict(table))
+            losses.append(loss.reshape(-1, len(rows)) * data.weights(rows))
+    if not losses:
+        return None
+    mean = np.concatenate(losses, axis=1).mean(axis=1)
+    return (mean[1:] - mean[0]) / max(mean[0], 1e-30)
+
+
+def _fold_model(stack: Stack, fold: int) -> Model | None:
+    model = stack.model()
+    for layer, level in zip(model.layers, stack.levels):
+        models = [candidate.by_fold[fold] for candidate in level.candidates]
+        if None in models:
+            return None
+        layer.members = [replace(member, folds=[one]) for member, one in zip(layer.members, models) if one]
+    return model
+
+
+def _shuffled(table: Table, donors: Table, owners: list[np.ndarray]) -> Table:
+    """The table, then one copy of it per column with that column taken from other rows."""
+    values = np.tile(table.values, (len(owners) + 1, 1, 1))
+    for copy, features in zip(values[1:], owners):
+        copy[:, features] = donors.values[:, features]
+    texts = [table.sparse, *(table.sparse if len(features) else donors.sparse for features in owners)]
+    stacked = None if table.sparse is None else sparse.vstack(texts, format="csr")
+    return Table(values.reshape(-1, values.shape[2]), table.categorical, stacked)

@@ -1,0 +1,88 @@
+"""All that a fit leaves behind: the predictor, and the record of how it was found."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from automl_forest.contract.recipe import write_recipe
+from automl_forest.contract.storable import Storable
+from automl_forest.data.preparation import Prepared
+from automl_forest.data.schema import Schema, as_raw
+from automl_forest.data.scoring import Decision, covered
+from automl_forest.data.table import Table
+from automl_forest.data.target import Target
+from automl_forest.ensemble.log import Log
+from automl_forest.ensemble.predictor import Model
+from automl_forest.ensemble.stack import Stack
+from automl_forest.model.diagnostics import summarise
+
+
+@dataclass
+class Result(Storable):
+    schema: Schema
+    target: Target
+    model: Model
+    decision: Decision | None
+    metric: str
+    greater_is_better: bool
+    recipe: dict[str, Any]
+    keys: list[list[str]]
+    """The leaderboard's name for each member of each layer."""
+    leaderboard: list[dict[str, Any]]
+    history: list[dict[str, float]]
+    layer_scores: list[float]
+    oof: np.ndarray
+    diagnostics: dict[str, Any]
+    importance: dict[str, float] | None
+    notes: list[str]
+    plugins: dict[str, str]
+    """Who provides each learner and stage that the model uses."""
+
+    @classmethod
+    def of(cls, stack: Stack, prepared: Prepared, log: Log, importance: dict[str, float] | None) -> "Result":
+        data, scorer = prepared.data, prepared.scorer
+        decision = scorer.decision(data, stack.oof, covered(stack.oof)) if data.y.ndim == 1 else None
+        layers = [[candidate.member for candidate in level.candidates] for level in stack.levels]
+        parts = {"weight": stack.shares(), "correction": stack.corrections()}
+        used = [("learner", member.learner) for layer in layers for member in layer]
+        used += [("stage", name) for layer in layers for member in layer for name in member.stages]
+        return cls(
+            prepared.schema,
+            scorer.target,
+            stack.model(),
+            decision,
+            scorer.metric.name,
+            scorer.metric.greater_is_better,
+            write_recipe(layers, any(level.correction for level in stack.levels)),
+            [[candidate.key for candidate in level.candidates] for level in stack.levels],
+            [
+                row | {name: by_key.get(row["key"], 0.0) * (row["status"] == "ok") for name, by_key in parts.items()}
+                for row in log.rows
+            ],
+            log.history,
+            [scorer.score(data, level.oof) for level in stack.levels],
+            stack.oof,
+            summarise(data, stack.oof, scorer.target, decision),
+            importance,
+            log.notes,
+            {name: log.registry.owners[kind, name] for kind, name in used},
+        )
+
+    def split_importances(self) -> np.ndarray | None:
+        """The first layer's own ``feature_importances_``, by column."""
+        by_feature = self.model.layers[0].importances()
+        return None if by_feature is None else np.array([by_feature[features].sum() for features in self.schema.spans])
+
+    def table(self, X: Any) -> Table:
+        return self.schema.encode(as_raw(X))
+
+    def output(self, prediction: np.ndarray) -> np.ndarray:
+        """The engine's vectors as probabilities that sum to one in float64, or as values on the user's scale."""
+        if self.decision is None:
+            return self.target.values(prediction)
+        return prediction / prediction.sum(axis=1, keepdims=True, dtype=np.float64)
+
+    def labels(self, probabilities: np.ndarray) -> np.ndarray:
+        assert self.target.classes is not None and self.decision is not None
+        return self.target.classes[self.decision(probabilities)]

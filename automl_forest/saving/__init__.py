@@ -1,1 +1,0 @@
-"""Writes fitted objects to files that hold data and no code."""

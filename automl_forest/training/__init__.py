@@ -1,0 +1,1 @@
+"""Fits one member on one set of rows: a fold, out of bag or a refit."""

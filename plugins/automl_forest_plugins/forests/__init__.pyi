@@ -1,0 +1,8 @@
+from .estimators import CompletelyRandomForestClassifier as CompletelyRandomForestClassifier
+from .estimators import CompletelyRandomForestRegressor as CompletelyRandomForestRegressor
+from .estimators import ExtraTreesClassifier as ExtraTreesClassifier
+from .estimators import ExtraTreesRegressor as ExtraTreesRegressor
+from .estimators import RandomForestClassifier as RandomForestClassifier
+from .estimators import RandomForestRegressor as RandomForestRegressor
+from .estimators import UnsupervisedForest as UnsupervisedForest
+from .structure import Structure as Structure

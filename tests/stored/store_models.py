@@ -1,0 +1,74 @@
+"""Stores small models of the current format with their predictions. Files that exist are never replaced.
+
+Run it when the format changes, or when a built-in learner or stage is added.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from automl_forest import CascadeClassifier, CascadeRegressor
+from automl_forest.contract.recipe import Member, write_recipe
+from automl_forest.model.archive import FORMAT
+from automl_forest_plugins.pu import PUClassifier
+
+HERE = Path(__file__).parent
+rng = np.random.default_rng(0)
+X = pd.DataFrame(
+    {
+        "size": rng.normal(size=90).round(3),
+        "gappy": np.where(rng.random(90) < 0.1, np.nan, rng.normal(size=90).round(3)),
+        "kind": rng.choice(list("abcde"), 90),
+        "day": [f"2020-{month:02}-15" for month in rng.integers(1, 13, 90)],
+        "blank": 0,
+    }
+)
+value = np.exp(X["size"] + (X["kind"] == "a") + rng.normal(0, 0.2, 90))
+label = pd.qcut(value, 3, ["low", "middle", "high"]).astype(str)
+X["words"] = [" ".join([each, *rng.choice(list("stuvwxyz"), 3)]) for each in label]
+NUMBERS = ["size", "gappy", "blank"]
+
+SHARED = [
+    *(Member(name, {"n_estimators": 3}) for name in ("random_forest", "extra_trees", "completely_random")),
+    *(Member(name, {"n_estimators": 5}) for name in ("lightgbm", "xgboost", "catboost")),
+    Member("mlp", {"width": 8, "depth": 1, "epochs": 3}),
+    Member("svm", {"n_landmarks": 10}),
+    Member("knn"),
+    Member("linear", stages={"target_encoding": {}, "arithmetic": {}, "text": {}}),
+    Member("linear", stages={"eforest": {"n_estimators": 3, "n_components": 3}, "sparse_coding": {"n_atoms": 4}}),
+    Member("linear", stages={"mgbdt": {"hidden": [2], "epochs": 1, "rounds": 1, "max_depth": 2}}),
+]
+FEW_LABELS = [Member("ladder", {"hidden": [4], "steps": 20}), Member("pseudo_labels", {"base": "lightgbm"})]
+SCANNING = Member("linear", stages={"scanning": {"windows": [2], "n_estimators": 2}})
+MODELS = {
+    "classes": (CascadeClassifier, [[*SHARED, Member("naive_bayes"), *FEW_LABELS], [Member("linear")]], X, label),
+    "values": (CascadeRegressor, [[*SHARED, Member("linear", stages={"log_target": {}})]], X, value),
+    "corrected": (
+        CascadeRegressor,
+        [[Member("linear"), Member("knn")]],
+        pd.concat([X[NUMBERS]] * 4),
+        np.tile(value, 4),
+    ),
+    "scanning": (CascadeClassifier, [[SCANNING]], X[NUMBERS], label),
+}
+
+if not (HERE / "rows.json").exists():
+    X.head(6).to_json(HERE / "rows.json")
+rows = pd.DataFrame(json.loads((HERE / "rows.json").read_text()))
+for name, (estimator, layers, table, y) in MODELS.items():
+    path = HERE / f"format-{FORMAT}-{name}.model"
+    if not path.exists():
+        model = estimator(recipe=write_recipe(layers, correction=True), cv=2, random_state=0).fit(table, y)
+        model.save(path)
+        expected = {
+            "model": getattr(model, "predict_proba", model.predict)(rows).round(6).tolist(),
+            "members": [output.round(6).tolist() for output in model.predict_members(rows).values()],
+        }
+        path.with_suffix(".json").write_text(json.dumps(expected))
+
+if not (path := HERE / f"format-{FORMAT}-pu.model").exists():
+    model = PUClassifier("linear", method="spies", random_state=0).fit(X, (label == "high") & (X.index % 2 == 0))
+    model.save(path)
+    path.with_suffix(".json").write_text(json.dumps({"model": model.predict_proba(rows).round(6).tolist()}))
