@@ -1,4 +1,4 @@
-"""Everything about the training rows that a unit of work needs."""
+"""Everything about the training rows that a fit needs."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,22 +19,26 @@ class Loss:
     quantile: float | None = None
 
     def per_row(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
-        return self.of_essence(y, self.essence(y, prediction))
+        return self.of_linear_term(y, self.linear_term(y, prediction))
 
-    def essence(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
-        """What the loss depends on. It is linear in the prediction, so essences can be blended directly."""
-        return np.take_along_axis(prediction, y[:, None], axis=1) if y.ndim == 1 else y - prediction
+    def linear_term(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+        """The true class's probability, or the residual: all that the loss needs, and it blends as predictions do."""
+        if are_classes(y):
+            return np.take_along_axis(prediction, y[:, None], axis=1)
+        return y - prediction
 
-    def of_essence(self, y: np.ndarray, essence: np.ndarray) -> np.ndarray:
-        if y.ndim == 1:
-            return -np.log(essence[..., 0] + SMALLEST_PROBABILITY)
+    def of_linear_term(self, y: np.ndarray, term: np.ndarray) -> np.ndarray:
+        if are_classes(y):
+            return -np.log(term[..., 0] + SMALLEST_PROBABILITY)
         if self.quantile is None:
-            return np.square(essence).sum(axis=-1)
-        return np.maximum(self.quantile * essence, (self.quantile - 1) * essence).sum(axis=-1)
+            return np.square(term).sum(axis=-1)
+        return np.maximum(self.quantile * term, (self.quantile - 1) * term).sum(axis=-1)
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """The encoded table with its target, weights and split plan."""
+
     table: Table
     y: np.ndarray
     """Class positions (1-D) or regression values (2-D)."""
@@ -49,6 +53,10 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def is_classification(self) -> bool:
+        return are_classes(self.y)
 
     def take(self, rows: np.ndarray, n_folds: int) -> "Dataset":
         return replace(
@@ -86,9 +94,16 @@ class Dataset:
             levels=tuple(int(top) + 1 for top in np.nanmax(values[:, categorical], axis=0, initial=0)),
             n_repeating=int(((n_distinct > 2) & (n_distinct < 0.7 * len(sample))).sum()),
             has_sparse=self.table.sparse is not None,
-            skewed=bool(self.y.ndim == 2 and y.min() >= 0 and np.mean((y - y.mean()) ** 3) > 0.8 * y.std() ** 3),
+            skewed=bool(
+                not self.is_classification and y.min() >= 0 and np.mean((y - y.mean()) ** 3) > 0.8 * y.std() ** 3
+            ),
             n_unlabeled=len(self.unlabeled or ()),
         )
+
+
+def are_classes(y: np.ndarray) -> bool:
+    """The engine holds classes as one vector of positions, and regression targets as a matrix."""
+    return y.ndim == 1
 
 
 def pick(values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:

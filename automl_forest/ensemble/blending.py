@@ -42,8 +42,8 @@ def _select(predictions: Sequence[np.ndarray], rows: np.ndarray, data: Dataset, 
     """Weights by the smooth loss or, given a scorer, by its metric."""
     y, weights = data.y[rows], data.weights(rows)
     if scorer is None:
-        essences = np.stack([data.loss.essence(y, prediction[rows]) for prediction in predictions])
-        return _greedy(essences, lambda blends: data.loss.of_essence(y, blends) @ weights, STEPS)
+        essences = np.stack([data.loss.linear_term(y, prediction[rows]) for prediction in predictions])
+        return _greedy(essences, lambda blends: data.loss.of_linear_term(y, blends) @ weights, STEPS)
     scratch = np.empty_like(predictions[0])
 
     def error(blend: np.ndarray) -> float:

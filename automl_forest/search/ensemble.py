@@ -91,5 +91,7 @@ class Ensemble:
         if y.ndim == 1 and not is_calibrated:
             prediction = Calibration.fit(prediction, y, weights)(prediction)
         average = stack.oof if stack.uncorrected is None else stack.uncorrected
-        now, new = (self.data.loss.essence(y, each) for each in (average[rows], prediction))
-        return np.nan_to_num([weights * self.data.loss.of_essence(y, now + mix * (new - now)) for mix in (0, *MIXES)])
+        now, new = (self.data.loss.linear_term(y, each) for each in (average[rows], prediction))
+        return np.nan_to_num(
+            [weights * self.data.loss.of_linear_term(y, now + mix * (new - now)) for mix in (0, *MIXES)]
+        )
