@@ -29,11 +29,12 @@ class Monitor:
     ) -> None:
         self.X, self.y, self.seconds = X, y, seconds
         self.step = self.best_step = 0
+        self.best_loss = np.inf
+        """The total loss of the rows at `best_step`."""
         self.honest_prediction: np.ndarray | None = None
         self._row_loss = row_loss
         self._halves = (first_half, ~first_half)
         self._best_losses = [np.inf, np.inf]
-        self._best_loss = np.inf
         self._started = time.monotonic()
 
     def report(self, step: int, prediction: np.ndarray) -> bool:
@@ -49,8 +50,8 @@ class Monitor:
                 other = self._halves[1 - side]
                 self.honest_prediction[other] = prediction[other]
         self.step = step
-        if sum(losses) < self._best_loss:
-            self._best_loss, self.best_step = sum(losses), step
+        if sum(losses) < self.best_loss:
+            self.best_loss, self.best_step = sum(losses), step
         return self.best_step == step
 
     @property

@@ -1,1 +1,1 @@
-"""XGBoost, LightGBM and CatBoost as learners, each stored in its own native format."""
+"""XGBoost, LightGBM and CatBoost as learners."""

@@ -1,6 +1,7 @@
-"""CatBoost."""
+"""Trains with CatBoost. It cannot be stepped, so a callback stops it and the monitor sees the rounds afterwards."""
 
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,85 +10,76 @@ import catboost
 import numpy as np
 
 from automl_forest.contract.monitor import Monitor
-from automl_forest_plugins.boosters.base import (
-    ROUNDS_PER_REPORT,
-    BoostedClassifier,
-    BoostedRegressor,
-    Booster,
-    Training,
-)
 
+from .estimators import CatBoostClassifier as CatBoostClassifier
+from .estimators import CatBoostRegressor as CatBoostRegressor
+from .parameters import Names
+from .stopping import Plateau
+from .training import ROUNDS_PER_REPORT, Training
+
+NAMES = Names("iterations", "od_wait", "random_seed", "thread_count", "loss_function")
+ALIASES = {
+    "learning_rate": ["eta"],
+    "border_count": ["max_bin"],
+    "random_seed": ["random_state"],
+    "iterations": ["n_estimators", "num_boost_round", "num_trees"],
+    "od_wait": ["early_stopping_rounds"],
+    "loss_function": ["objective"],
+}
+"""For the parameters that we set. CatBoost sorts out the others, and refuses a name that it does not know."""
 DEFAULTS = {
     "boosting_type": "Plain",
-    "bootstrap_type": "No",
     "border_count": 128,
     "leaf_estimation_iterations": 1,
     "one_hot_max_size": 16,
     "max_ctr_complexity": 1,
-    "thread_count": 1,
     "allow_writing_files": False,
-    "verbose": False,
 }
+BOOTSTRAPS = {"mvs_reg": "MVS", "bagging_temperature": "Bayesian", "subsample": "Bernoulli"}
+"""Options that need the rows to be sampled, each with a way of sampling that takes it."""
+LOGGING = {"verbose", "verbose_eval", "silent", "logging_level"}
+OWN_STOPPING = {"eval_metric", "od_type", "od_pval"}
+"""Options that ask for CatBoost's overfitting detector."""
+LOG_LINK_LOSSES = {"Poisson", "Tweedie", "LogLinQuantile"}
+TRAINING_SHARE = 0.92
+"""Of the time. The rest is for showing the monitor the rounds."""
 
 
-class _CatBoost(Booster):
-    """CatBoost cannot be stepped, so it stops by itself and the monitor is shown the rounds afterwards."""
-
-    def _train(self, training: Training) -> bytes:
-        monitor = training.monitor
-        params = DEFAULTS | {"loss_function": _loss(training)} | self.options
-        params |= {
-            "learning_rate": self.learning_rate,
-            "random_seed": self.random_state or 0,
-            "iterations": training.n_rounds,
-        }
-        booster = catboost.CatBoost(params)
-        rows = self._pool(training.X, training.labels, training.weight)
-        if monitor is None:
-            booster.fit(rows)
-        else:
-            watched = self._pool(monitor.X, training.watched_labels)
-            if monitor.last_step:
-                booster.set_params(iterations=monitor.last_step)
-            stopping: dict[str, Any] = (
-                {}
-                if monitor.last_step
-                else {"eval_set": watched, "early_stopping_rounds": int(self._patience), "use_best_model": False}
-            )
-            booster.fit(rows, callbacks=[_Clock(monitor)], **stopping)
-            stages = booster.staged_predict(watched, self._output_kind, eval_period=ROUNDS_PER_REPORT, thread_count=1)
-            for count, output in enumerate(stages, 1):
-                monitor.report(min(count * ROUNDS_PER_REPORT, booster.tree_count_), self._finish(output))
-            booster.shrink(monitor.best_step)
-        with tempfile.TemporaryDirectory() as folder:
-            booster.save_model(path := Path(folder) / "model")
-            return path.read_bytes()
-
-    def _restore(self, model: bytes) -> catboost.CatBoost:
-        return catboost.CatBoost().load_model(blob=model)
-
-    def _raw(self, X: np.ndarray) -> np.ndarray:
-        return self._booster.predict(self._pool(X), self._output_kind, thread_count=1)
-
-    @property
-    def _output_kind(self) -> str:
-        return "Probability" if hasattr(self, "classes_") else "RawFormulaVal"
-
-    def _pool(self, X: np.ndarray, labels: np.ndarray | None = None, weight: np.ndarray | None = None) -> catboost.Pool:
-        numbers, categories = np.array(X[:, ~self.categorical_], np.float32, order="C"), None
-        if self.categorical_.any():
-            codes, positions = np.unique(np.nan_to_num(X[:, self.categorical_], nan=-1), return_inverse=True)
-            categories = np.array([b"%d" % code for code in codes], object)[positions.reshape(len(X), -1)]
-        features = catboost.FeaturesData(numbers if numbers.size else None, categories)
-        return catboost.Pool(features, labels, weight=weight, thread_count=1)
+def train(training: Training) -> bytes:
+    """The fitted model in CatBoost's binary format."""
+    monitor, booster = training.monitor, catboost.CatBoost(_params(training))
+    rows = _pool(training.X, training.categorical, training.labels, training.weight)
+    if monitor is None:
+        booster.fit(rows)
+    else:
+        _fit_watched(booster, rows, training, monitor)
+    with tempfile.TemporaryDirectory() as folder:
+        booster.save_model(path := Path(folder) / "model")
+        return path.read_bytes()
 
 
-@dataclass
-class _Clock:
-    monitor: Monitor
+def predictor(model: bytes, categorical: np.ndarray, has_classes: bool) -> Callable[[np.ndarray], np.ndarray]:
+    """CatBoost's own ``predict``."""
+    booster = catboost.CatBoost().load_model(blob=model)
+    kind = _output_kind(booster, has_classes)
+    return lambda X: booster.predict(_pool(X, categorical), kind, thread_count=1)
 
-    def after_iteration(self, _: object) -> bool:
-        return self.monitor.time_used < 0.92  # The rest is for showing the monitor the rounds.
+
+def _params(training: Training) -> dict[str, Any]:
+    """Our defaults, without those that CatBoost would refuse beside the user's options."""
+    given = training.params
+    params = DEFAULTS | {"loss_function": _loss(training), "iterations": training.n_rounds}
+    params["bootstrap_type"] = next((kind for name, kind in BOOTSTRAPS.items() if name in given), "No")
+    if LOGGING.isdisjoint(given):
+        params["verbose"] = False
+    if training.monitor and training.monitor.last_step:
+        params["iterations"] = training.monitor.last_step
+    if training.monitor and not training.monitor.last_step and OWN_STOPPING & given.keys():
+        params["od_wait"] = int(training.patience)
+    elif LOGGING.isdisjoint(given):
+        # Each call of a callback copies all the losses so far, so fewer are much quicker.
+        params["metric_period"] = ROUNDS_PER_REPORT
+    return params | given
 
 
 def _loss(training: Training) -> str:
@@ -96,9 +88,51 @@ def _loss(training: Training) -> str:
     return "RMSE" if training.quantile is None else f"Quantile:alpha={training.quantile}"
 
 
-class CatBoostClassifier(_CatBoost, BoostedClassifier):
-    """CatBoost for classes."""
+def _fit_watched(booster: catboost.CatBoost, rows: catboost.Pool, training: Training, monitor: Monitor) -> None:
+    watched = _pool(monitor.X, training.categorical, training.watched_labels)
+    stopper = _Stopper(monitor, training.plateau(), _loss_name(booster.get_param("loss_function")))
+    booster.fit(rows, eval_set=None if monitor.last_step else watched, use_best_model=False, callbacks=[stopper])
+    period = monitor.last_step or ROUNDS_PER_REPORT
+    kind = _output_kind(booster, training.n_classes > 0)
+    stages = booster.staged_predict(watched, kind, eval_period=period, thread_count=1)
+    for count, output in enumerate(stages, 1):
+        monitor.report(min(count * period, booster.tree_count_), training.finish(output))
+    booster.shrink(monitor.best_step or booster.tree_count_)
 
 
-class CatBoostRegressor(_CatBoost, BoostedRegressor):
-    """CatBoost for values."""
+@dataclass
+class _Stopper:
+    """A callback that ends training when time is up, or CatBoost's loss on the watched rows has stalled."""
+
+    monitor: Monitor
+    plateau: Plateau
+    loss_name: str
+
+    def after_iteration(self, progress: Any) -> bool:
+        for metric, losses in progress.metrics.get("validation", {}).items():
+            if _loss_name(metric) == self.loss_name and self.plateau.reached(progress.iteration, losses[-1]):
+                return False
+        return self.monitor.time_used < TRAINING_SHARE
+
+
+def _loss_name(loss: object) -> str:
+    """Without its parameters, which CatBoost respells."""
+    return str(loss).partition(":")[0]
+
+
+def _output_kind(booster: catboost.CatBoost, has_classes: bool) -> str:
+    if has_classes:
+        return "Probability"
+    return "Exponent" if _loss_name(booster.get_all_params()["loss_function"]) in LOG_LINK_LOSSES else "RawFormulaVal"
+
+
+def _pool(
+    X: np.ndarray, categorical: np.ndarray, labels: np.ndarray | None = None, weight: np.ndarray | None = None
+) -> catboost.Pool:
+    """The numbers, then the categories as text, with -1 for a gap."""
+    numbers, categories = np.array(X[:, ~categorical], np.float32, order="C"), None
+    if categorical.any():
+        codes, positions = np.unique(np.nan_to_num(X[:, categorical], nan=-1), return_inverse=True)
+        categories = np.array([b"%d" % code for code in codes], object)[positions.reshape(len(X), -1)]
+    features = catboost.FeaturesData(numbers if numbers.size else None, categories)
+    return catboost.Pool(features, labels, weight=weight, thread_count=1)

@@ -1,49 +1,57 @@
-"""LightGBM."""
+"""Trains with LightGBM, a round at a time."""
 
-import zlib
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import lightgbm
 import numpy as np
 
-from automl_forest_plugins.boosters.base import BoostedClassifier, BoostedRegressor, Booster, Training
+from .estimators import LightGBMClassifier as LightGBMClassifier
+from .estimators import LightGBMRegressor as LightGBMRegressor
+from .parameters import Names, refuse_unknown
+from .training import Training
 
-DEFAULTS = {"metric": "None", "verbosity": -1, "num_threads": 1, "force_col_wise": True, "bagging_freq": 1}
+NAMES = Names("num_iterations", "early_stopping_round", "seed", "num_threads", "objective")
+ALIASES = lightgbm.basic._ConfigAliases._get_all_param_aliases()
+"""Every parameter, with all of its names. No public function lists them."""
+DEFAULTS = {"metric": "None", "verbosity": -1, "bagging_freq": 1}
 
 
-class _LightGBM(Booster):
-    def _train(self, training: Training) -> bytes:
-        params = DEFAULTS | _objective(training) | self.options
-        params |= {"learning_rate": self.learning_rate, "seed": self.random_state or 0}
-        categories = np.flatnonzero(self.categorical_).tolist()
-        rows = lightgbm.Dataset(
-            training.X, training.labels, weight=training.weight, categorical_feature=categories, params=params
-        )
-        booster = lightgbm.Booster(params, rows)
-        if training.monitor:
-            booster.add_valid(
-                rows.create_valid(training.monitor.X, training.watched_labels, params=rows.params), "watched"
-            )
+def train(training: Training) -> bytes:
+    """The fitted model as LightGBM's text."""
+    refuse_unknown(training.params, {name for names in ALIASES.values() for name in names}, "LightGBM")
+    params = DEFAULTS | _objective(training) | training.params
+    # Left to choose, LightGBM times both layouts, and one seed would not give one result.
+    params.setdefault("force_col_wise", not params.get("force_row_wise"))
+    categories = np.flatnonzero(training.categorical).tolist()
+    rows = lightgbm.Dataset(
+        training.X, training.labels, weight=training.weight, categorical_feature=categories, params=params
+    )
+    booster = lightgbm.Booster(params, rows)
+    if training.monitor:
+        watched = rows.create_valid(training.monitor.X, training.watched_labels, params=rows.params)
+        booster.add_valid(watched, "watched")
+    n_rounds = training.boost(lambda _: booster.update(), lambda: _watch(booster))
+    return booster.model_to_string(num_iteration=n_rounds).encode()
 
-        def watch() -> np.ndarray:
-            # A custom metric is the public way to LightGBM's running predictions.
-            seen: list[np.ndarray] = []
 
-            def look(predictions: np.ndarray, _: object) -> tuple[str, float, bool]:
-                seen.append(predictions)
-                return "none", 0.0, False
+def predictor(model: bytes, categorical: np.ndarray, has_classes: bool) -> Callable[[np.ndarray], np.ndarray]:
+    """LightGBM's own ``predict``."""
+    booster: Any = lightgbm.Booster(model_str=model.decode())
+    return partial(booster.predict, num_threads=1)
 
-            booster.eval_valid(look)
-            return seen[0]
 
-        n_rounds = self._boost(training, lambda _: booster.update(), watch)
-        return zlib.compress(booster.model_to_string(num_iteration=n_rounds).encode(), 1)
+def _watch(booster: lightgbm.Booster) -> np.ndarray:
+    """A custom metric is the public way to LightGBM's running predictions."""
+    seen: list[np.ndarray] = []
 
-    def _restore(self, model: bytes) -> lightgbm.Booster:
-        return lightgbm.Booster(model_str=zlib.decompress(model).decode())
+    def look(predictions: np.ndarray, _: object) -> tuple[str, float, bool]:
+        seen.append(predictions)
+        return "none", 0.0, False
 
-    def _raw(self, X: np.ndarray) -> np.ndarray:
-        return self._booster.predict(X, num_threads=1)
+    booster.eval_valid(look)
+    return seen[0]
 
 
 def _objective(training: Training) -> dict[str, Any]:
@@ -52,11 +60,3 @@ def _objective(training: Training) -> dict[str, Any]:
     if training.quantile is not None:
         return {"objective": "quantile", "alpha": training.quantile}
     return {"objective": "binary" if training.n_classes else "regression"}
-
-
-class LightGBMClassifier(_LightGBM, BoostedClassifier):
-    """LightGBM for classes."""
-
-
-class LightGBMRegressor(_LightGBM, BoostedRegressor):
-    """LightGBM for values."""

@@ -13,6 +13,7 @@ from automl_forest.contract.specs import Learner, Params, Problem, Start
 if TYPE_CHECKING:
     from optuna import Trial
 
+PACKAGE = "automl_forest_plugins.boosters"
 CLASSES = {"lightgbm": "LightGBM", "xgboost": "XGBoost", "catboost": "CatBoost"}
 FEATURES = ("target_encoding", "arithmetic")
 STAGED_WIDTH = 20
@@ -176,8 +177,9 @@ def _catboost_space(trial: Trial) -> Params:
     }
 
 
-def _home(name: str, role: str) -> str:
-    return f"automl_forest_plugins.boosters.{name}:{CLASSES[name]}{role}"
+def _builder(name: str, role: str) -> str:
+    """Through the module that imports the library, so that the engine loads it before any fit is timed."""
+    return f"{PACKAGE}.{name}:{CLASSES[name]}{role}"
 
 
 @hookimpl
@@ -185,8 +187,8 @@ def learners() -> list[Learner]:
     return [
         Learner(
             name,
-            classifier=_home(name, "Classifier"),
-            regressor=_home(name, "Regressor"),
+            classifier=_builder(name, "Classifier"),
+            regressor=_builder(name, "Regressor"),
             form="codes",
             space=space,
             portfolio=portfolio,
@@ -203,5 +205,7 @@ def learners() -> list[Learner]:
 @hookimpl
 def stored_types() -> dict[str, str]:
     return {
-        f"boosters.{name}_{role.lower()}": _home(name, role) for name in CLASSES for role in ("Classifier", "Regressor")
+        f"boosters.{name}_{role.lower()}": f"{PACKAGE}.estimators:{CLASSES[name]}{role}"
+        for name in CLASSES
+        for role in ("Classifier", "Regressor")
     }

@@ -1,40 +1,61 @@
-"""XGBoost."""
+"""Trains with XGBoost, a round at a time."""
 
-import zlib
+import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xgboost
 
-from automl_forest_plugins.boosters.base import BoostedClassifier, BoostedRegressor, Booster, Training
+from .estimators import XGBoostClassifier as XGBoostClassifier
+from .estimators import XGBoostRegressor as XGBoostRegressor
+from .parameters import Names, refuse_unknown
+from .training import Training
 
-DEFAULTS = {"nthread": 1, "verbosity": 0, "disable_default_eval_metric": True}
+NAMES = Names("num_boost_round", "early_stopping_rounds", "seed", "nthread", "objective")
+ALIASES = {
+    "learning_rate": ["eta"],
+    "gamma": ["min_split_loss"],
+    "reg_alpha": ["alpha"],
+    "reg_lambda": ["lambda"],
+    "seed": ["random_state"],
+    "num_boost_round": ["num_round"],
+}
+DEFAULTS = {"verbosity": 0, "disable_default_eval_metric": True}
 
 
-class _XGBoost(Booster):
-    def _train(self, training: Training) -> bytes:
-        params = DEFAULTS | _objective(training) | self.options
-        params |= {"eta": self.learning_rate, "seed": self.random_state or 0}
-        kinds: Any = {
-            "feature_types": np.where(self.categorical_, "c", "q").tolist(),
-            "enable_categorical": True,
-            "nthread": 1,
-        }
-        rows = xgboost.QuantileDMatrix(
-            training.X, training.labels, weight=training.weight, max_bin=params.get("max_bin", 256), **kinds
-        )
-        watched = [xgboost.DMatrix(training.monitor.X, training.watched_labels, **kinds)] if training.monitor else []
-        booster = xgboost.Booster(params, [rows, *watched])
-        n_rounds = self._boost(
-            training, lambda at: booster.update(rows, at), lambda: booster.predict(watched[0], validate_features=False)
-        )
-        return zlib.compress(booster[:n_rounds].save_raw("ubj"), 1)
+def train(training: Training) -> bytes:
+    """The fitted model as XGBoost's UBJSON."""
+    params = DEFAULTS | _objective(training) | training.params
+    kinds: Any = {
+        "feature_types": np.where(training.categorical, "c", "q").tolist(),
+        "enable_categorical": True,
+        "nthread": params["nthread"],
+    }
+    matrix: Any = partial(xgboost.QuantileDMatrix, max_bin=params.get("max_bin", 256))
+    if params.get("tree_method") in ("exact", "approx"):  # These cannot read binned rows.
+        matrix = xgboost.DMatrix
+    rows = matrix(training.X, training.labels, weight=training.weight, **kinds)
+    watched = [xgboost.DMatrix(training.monitor.X, training.watched_labels, **kinds)] if training.monitor else []
+    booster = xgboost.Booster(params, [rows, *watched])
+    refuse_unknown(training.params, _parameters(booster), "XGBoost")
+    n_rounds = training.boost(
+        lambda at: booster.update(rows, at), lambda: booster.predict(watched[0], validate_features=False)
+    )
+    return bytes(booster[:n_rounds].save_raw("ubj"))
 
-    def _restore(self, model: bytes) -> xgboost.Booster:
-        return xgboost.Booster({"nthread": 1}, model_file=bytearray(zlib.decompress(model)))
 
-    def _raw(self, X: np.ndarray) -> np.ndarray:
-        return self._booster.inplace_predict(X, validate_features=False)
+def predictor(model: bytes, categorical: np.ndarray, has_classes: bool) -> Callable[[np.ndarray], np.ndarray]:
+    """XGBoost's own ``predict``."""
+    booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(model))
+    return partial(booster.inplace_predict, validate_features=False)
+
+
+def _parameters(booster: xgboost.Booster) -> set[str]:
+    """The names that XGBoost takes everywhere, and those that this booster and its objective add."""
+    configured = re.findall(r'"(\w+)":"', booster.save_config())
+    return {*xgboost.XGBModel().get_xgb_params(), *xgboost.get_config(), *configured}
 
 
 def _objective(training: Training) -> dict[str, Any]:
@@ -43,11 +64,3 @@ def _objective(training: Training) -> dict[str, Any]:
     if training.quantile is not None:
         return {"objective": "reg:quantileerror", "quantile_alpha": training.quantile}
     return {"objective": "binary:logistic" if training.n_classes else "reg:squarederror"}
-
-
-class XGBoostClassifier(_XGBoost, BoostedClassifier):
-    """XGBoost for classes."""
-
-
-class XGBoostRegressor(_XGBoost, BoostedRegressor):
-    """XGBoost for values."""

@@ -1,0 +1,65 @@
+"""One fit as a library sees it, and the loop that adds rounds."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from automl_forest.contract.monitor import Monitor
+
+from .stopping import Plateau
+
+ROUNDS_PER_REPORT = 5
+PATIENCE_GROWTH = 0.05
+"""Long runs improve slowly, so each round done adds this much patience."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """One fit's data and settings. Labels are class positions, or standardised values."""
+
+    X: np.ndarray
+    labels: np.ndarray
+    weight: np.ndarray | None
+    categorical: np.ndarray
+    n_classes: int
+    """Zero in regression."""
+    quantile: float | None
+    params: dict[str, Any]
+    """Under the library's main names: the user's options, the learning rate, the seed and the threads."""
+    n_rounds: int
+    own_patience: int
+    """The user's, or zero."""
+    monitor: Monitor | None
+    watched_labels: np.ndarray | None
+    finish: Callable[[np.ndarray], np.ndarray]
+    """From the library's output to the estimator's."""
+
+    @property
+    def patience(self) -> float:
+        return self.own_patience or min(max(2.5 / self.params["learning_rate"], 15), 150)
+
+    def plateau(self) -> Plateau:
+        """The rule for stopping early. A patience that the user has set does not grow."""
+        assert self.monitor
+        growth = 0.0 if self.own_patience else PATIENCE_GROWTH
+        return Plateau(self.patience, growth, len(self.monitor.X), self.n_classes > 0)
+
+    def boost(self, add_round: Callable[[int], object], watch: Callable[[], np.ndarray]) -> int:
+        """Add rounds until the monitor has seen enough, and return how many to keep."""
+        monitor = self.monitor
+        if monitor is None:
+            for at in range(self.n_rounds):
+                add_round(at)
+            return self.n_rounds
+        plateau = self.plateau()
+        for n_done in range(1, self.n_rounds + 1):
+            add_round(n_done - 1)
+            if n_done % ROUNDS_PER_REPORT == 0 or n_done == self.n_rounds or monitor.time_used >= 1:
+                monitor.report(n_done, self.finish(watch()))
+                has_stalled = monitor.last_step is None and plateau.reached(n_done, monitor.best_loss)
+                if has_stalled or monitor.should_stop(patience=math.inf):
+                    break
+        return monitor.best_step or n_done
