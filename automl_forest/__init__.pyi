@@ -1,9 +1,12 @@
 from .cli.competition import compete as compete
+from .contract.cells import Cells as Cells
+from .contract.column import Column as Column
 from .contract.errors import AutoForestError as AutoForestError
 from .contract.errors import AutoForestWarning as AutoForestWarning
 from .contract.events import Event as Event
 from .contract.hooks import hookimpl as hookimpl
 from .contract.monitor import Monitor as Monitor
+from .contract.specs import ColumnKind as ColumnKind
 from .contract.specs import Learner as Learner
 from .contract.specs import Metric as Metric
 from .contract.specs import Problem as Problem

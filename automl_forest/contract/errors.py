@@ -1,5 +1,6 @@
 """The error and the warning that users are meant to read."""
 
+import shlex
 from collections.abc import Iterable
 
 
@@ -15,6 +16,11 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     """The first few items, for a message."""
     shown = [repr(item) for item in items]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def how_to_declare(column: str, kind: str) -> str:
+    """The option that says how to read a column, in both its forms."""
+    return f"columns={{{column!r}: {kind!r}}} (--column {shlex.quote(f'{column}={kind}')})"
 
 
 def cause(error: BaseException) -> str:

@@ -6,7 +6,7 @@ from typing import Protocol
 import pluggy
 
 from automl_forest.contract.events import Event
-from automl_forest.contract.specs import Learner, Metric, Stage
+from automl_forest.contract.specs import ColumnKind, Learner, Metric, Stage
 
 PROJECT = "automl_forest"
 hookspec = pluggy.HookspecMarker(PROJECT)
@@ -25,6 +25,10 @@ class Hooks(Protocol):
     @hookspec
     def metrics(self) -> Iterable[Metric]:
         """Describe the metrics that this plugin adds."""
+
+    @hookspec
+    def column_kinds(self) -> Iterable[ColumnKind]:
+        """Describe the kinds of column that this plugin can read."""
 
     @hookspec
     def stored_types(self) -> Mapping[str, type | str]:

@@ -12,10 +12,10 @@ import pluggy
 from automl_forest.contract.errors import AutoForestError, AutoForestWarning, cause, listing
 from automl_forest.contract.events import Event
 from automl_forest.contract.hooks import PROJECT, Hooks
-from automl_forest.contract.specs import Learner, Metric, Problem, Stage
+from automl_forest.contract.specs import ColumnKind, Learner, Metric, Problem, Stage
 
-KINDS = {Learner: "learner", Stage: "stage", Metric: "metric"}
-Spec = Learner | Stage | Metric
+KINDS = {Learner: "learner", Stage: "stage", Metric: "metric", ColumnKind: "column"}
+Spec = Learner | Stage | Metric | ColumnKind
 
 
 class Registry:
@@ -55,6 +55,7 @@ class Registry:
             added[key] = spec
         self.specs |= added
         self.owners |= dict.fromkeys(added, owner)
+        self.stored_types |= {f"column.plugin.{name}": column for name, column in self.column_kinds().items()}
 
     def names(self, kind: str) -> list[str]:
         return [name for its_kind, name in self.specs if its_kind == kind]
@@ -67,6 +68,10 @@ class Registry:
 
     def metric(self, name: str) -> Metric:
         return self._find("metric", name.lower())
+
+    def column_kinds(self) -> dict[str, Any]:
+        """The `Column` subclass of each kind that a plugin adds."""
+        return {name: self.specs["column", name].column for name in self.names("column")}
 
     def automatic_stages(self, problem: Problem) -> list[str]:
         """The stages that every member gets on this problem."""
@@ -90,7 +95,7 @@ class Registry:
         try:
             self._manager.register(plugin, f"{owner} at {id(plugin):x}")
             self._manager.check_pending()
-            answers = [*ask("learners"), *ask("stages"), *ask("metrics")]
+            answers = [*ask("learners"), *ask("stages"), *ask("metrics"), *ask("column_kinds")]
             self.add([spec for answer in answers for spec in answer], owner)
             for types in ask("stored_types"):
                 self.stored_types = {**types, **self.stored_types}

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     import numpy as np
     from optuna import Trial
 
+    from automl_forest.contract.column import Column
+
 Task = Literal["binary", "multiclass", "regression"]
 Params = Mapping[str, Any]
 Builder = Callable[..., Any] | str
@@ -122,6 +124,16 @@ class Metric:
     """Training weights from y, for a metric that cares more about some rows."""
     decision: Literal["likeliest", "tuned", "ordinal"] = "likeliest"
     """How probabilities become a label: the likeliest class, tuned class weights, or tuned cut points."""
+    of_positive: bool = False
+    """Whether, of two classes, it wants the positive one as class 1, wherever that stands in ``classes_``."""
+
+
+@dataclass(frozen=True)
+class ColumnKind:
+    """A subclass of `Column`, under the name that ``columns=`` and model files use."""
+
+    name: str
+    column: type[Column]
 
 
 def build(builder: Builder, params: Params) -> Any:

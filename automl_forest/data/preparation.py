@@ -1,37 +1,41 @@
 """The start of every fit: one schema, one class list, one split plan and one metric."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Integral
 from typing import Any
 
-from automl_forest.contract.errors import listing
+from automl_forest.contract.errors import AutoForestError, listing
 from automl_forest.contract.registry import Registry
 from automl_forest.data import custom_metrics
 from automl_forest.data.dataset import Dataset, Loss
+from automl_forest.data.fingerprint import fingerprint
 from automl_forest.data.leaks import leaking_features
-from automl_forest.data.schema import Schema, as_raw
+from automl_forest.data.notes import column_notes
+from automl_forest.data.raw import Input, Raw, as_raw
+from automl_forest.data.repeats import copies
+from automl_forest.data.schema import Schema
 from automl_forest.data.scoring import Scorer
-from automl_forest.data.splits import plan_splits
+from automl_forest.data.splits import plan_splits, strata_of
 from automl_forest.data.target import read_classes, read_groups, read_values, read_weights
 
 
 @dataclass
 class Prepared:
+    """The training table in the engine's terms, and what the user should be told about it."""
+
     schema: Schema
     data: Dataset
     scorer: Scorer
+    raw: Raw
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
-    def notes(self) -> list[str]:
-        """What the user should know about the columns."""
-        by_reason: dict[str, list[str]] = {}
-        for column in self.schema.columns:
-            if not column.is_used:
-                by_reason.setdefault(column.note, []).append(column.name)
-        return [f"Left out ({reason}): {listing(names)}." for reason, names in by_reason.items()]
-
-    def leaks(self) -> list[str]:
-        features = self.schema.features
-        return [features[at] for at in leaking_features(self.data.table.values, self.data.y) if features]
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of X as the user gave it, which does not depend on how its columns were read."""
+        return fingerprint(self.raw)
 
 
 def prepare(
@@ -48,23 +52,46 @@ def prepare(
     registry: Registry,
     choose_folds: Callable[[int, int, int], tuple[int, int]],
     stages: Iterable[str] = (),
+    columns: Mapping[Any, str] | None = None,
+    pos_label: Any = None,
 ) -> Prepared:
     """``choose_folds(rows, features, outputs)`` says into how many parts to cut, and how many to hold out."""
     known = custom_metrics.described(metric, registry, classifies)
-    raw = as_raw(X)
-    schema = Schema.learn(raw, keep_all=any(registry.stage(name).needs_every_column for name in stages))
-    n_rows = raw.shape[0]
-    target, y = read_classes(y, n_rows) if classifies else read_values(y, n_rows, bool(known and known.log_target))
+    source = Input(as_raw(X))
+    keep_all = any(registry.stage(name).needs_every_column for name in stages)
+    schema = Schema.learn(source, keep_all, columns, registry.column_kinds())
+    n_rows = source.raw.shape[0]
+    if classifies:
+        target, y = read_classes(y, n_rows, pos_label, ordinal=bool(known and known.decision == "ordinal"))
+    elif pos_label is None:
+        target, y = read_values(y, n_rows, bool(known and known.log_target))
+    else:
+        raise AutoForestError("pos_label (--positive) needs two classes, but the task is regression.")
     known = known or custom_metrics.from_callable(metric, target.classes)
-    table = schema.encode(raw)
+    table = schema.settled().encode(source)
+    notes, warnings = column_notes(schema, source), []
     weight = training_weight = read_weights(sample_weight, n_rows)
     if known.row_weight:
         training_weight = read_weights(known.row_weight(y) * (1 if weight is None else weight), n_rows)
+
+    groups = read_groups(groups, n_rows)
+    by_time = isinstance(cv, str) and cv == "time"
+    if groups is None and not by_time and (copied := copies(table, y, strata_of(y))) is not None:
+        count = f"{n_rows - copied.max() - 1:,} of {n_rows:,} rows are copies of others"
+        if cv is None or isinstance(cv, Integral):
+            groups = copied
+            notes.append(f"{count}; each stays in one fold with its original.")
+        else:
+            warnings.append(f"{count}; the score is too good unless cv keeps each with its original.")
     n_parts, n_held_out = choose_folds(n_rows, table.values.shape[1], target.n_outputs)
-    plan = plan_splits(cv, n_parts, raw, y, read_groups(groups, n_rows), seed)
-    if cv is None or (isinstance(cv, str) and cv == "time"):
+    plan = plan_splits(cv, n_parts, source.raw, y, groups, seed)
+    if cv is None or by_time:
         plan = replace(plan, folds=plan.folds[-n_held_out:])
+
+    features = schema.features
+    if leaks := [features[at] for at in leaking_features(table.values, y) if features]:
+        warnings.append(f"The target can be read from {listing(leaks)}; if that is a leak, leave it out.")
     loss = Loss(known.quantile if known.loss == "quantile" else None)
     unlabeled = None if X_unlabeled is None else schema.encode(as_raw(X_unlabeled))
     data = Dataset(table, y, weight, training_weight, target.task, target.n_outputs, plan, loss, unlabeled)
-    return Prepared(schema, data, Scorer(known, target))
+    return Prepared(schema, data, Scorer(known, target), source.raw, notes, warnings)

@@ -1,77 +1,81 @@
 """The input gate: learns a table's columns at fit, and reads every later table the same way."""
 
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import check_array
 
+from automl_forest.contract.cells import Cells
+from automl_forest.contract.column import Column
 from automl_forest.contract.errors import AutoForestError, listing
 from automl_forest.contract.storable import Storable
-from automl_forest.data.columns import LARGEST, N_GRAM_WIDTH, Category, Column, Number, Text, bounded, recognise
+from automl_forest.data.kinds import Number, Text
+from automl_forest.data.kinds.number import FLOAT64_WHOLE, LARGEST, bounded
+from automl_forest.data.kinds.text import N_GRAM_WIDTH
+from automl_forest.data.names import match
+from automl_forest.data.raw import Input, Raw, as_raw, check_size
+from automl_forest.data.recognition import IGNORE, PluginKinds, read_declarations, recognise_all
+from automl_forest.data.survey import Survey
 from automl_forest.data.table import Table
 
-MAX_ROWS = 100_000_000
-MAX_COLUMNS = 100_000
+__all__ = ["Schema", "as_raw"]
+
 DENSE_CELLS = 200_000_000
 DENSE_COLUMNS = 5_000
 """Sparse input within both limits is made dense."""
 FULLEST_COLUMNS = 250
 """Past them only these are. A stage reads the rest, which would only make trees deep and slow."""
 
-Raw: TypeAlias = pd.DataFrame | np.ndarray | sparse.csr_matrix
-
-
-def as_raw(X: Any) -> Raw:
-    """A pandas frame, a 2-D array or a CSR matrix."""
-    if hasattr(X, "to_pandas"):  # polars and Arrow
-        X = X.to_pandas()
-    if isinstance(X, pd.DataFrame):
-        return X
-    if isinstance(X, list | tuple):
-        # numpy would turn the numbers of a mixed list into strings, and its gaps into "nan".
-        X = np.array(X, dtype=object if np.asarray(X).dtype.kind == "U" else None)
-    if type(X) is not np.ndarray or X.ndim != 2 or not X.size or X.dtype.kind == "c":
-        X = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
-    return sparse.csr_matrix(X) if sparse.issparse(X) else X
-
 
 @dataclass
 class Schema(Storable):
+    """The columns of the training table, and how each becomes features."""
+
     columns: list[Column]
     positions: list[int]
     """Where each of `columns` stood in the input."""
     n_inputs: int
     named: bool
     keeps_sparse: bool
+    is_settled: bool = False
+    """Whether it has been adapted to the whole of one file, whose chunks then need no survey of their own."""
 
     @classmethod
-    def learn(cls, X: Raw, keep_all: bool = False) -> "Schema":
-        """With ``keep_all``, a column that would be left out is kept as the numbers that it holds."""
-        n_rows, n_inputs = X.shape
+    def learn(
+        cls,
+        X: Raw | Input,
+        keep_all: bool = False,
+        columns: Mapping[Any, str] | None = None,
+        plugins: PluginKinds | None = None,
+    ) -> "Schema":
+        """``columns`` declares kinds. With ``keep_all``, a column that would be left out is kept as its numbers."""
+        table = X if isinstance(X, Input) else Input(X)
+        n_rows, n_inputs = table.raw.shape
         if not n_rows or not n_inputs:
             raise AutoForestError(f"The table has {n_rows} rows and {n_inputs} feature columns.")
-        if n_rows > MAX_ROWS or (n_inputs > MAX_COLUMNS and not sparse.issparse(X)):
-            raise AutoForestError(f"A table may have {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns, not {X.shape}.")
-        if isinstance(X, sparse.csr_matrix):
+        if isinstance(table.raw, sparse.csr_matrix):
+            if columns:
+                raise AutoForestError("Sparse input holds only numbers, so its columns cannot be declared.")
             n_dense = min(DENSE_COLUMNS, max(1, DENSE_CELLS // n_rows))
             n_dense = n_inputs if n_inputs <= n_dense else min(n_dense, FULLEST_COLUMNS)
-            fullest = sorted(np.argsort(-X.getnnz(axis=0), kind="stable")[:n_dense].tolist())
+            fullest = sorted(np.argsort(-table.raw.getnnz(axis=0), kind="stable")[:n_dense].tolist())
             return cls([Number(str(at)) for at in fullest], fullest, n_inputs, False, n_inputs > n_dense)
-        frame = pd.DataFrame(X, copy=False)
-        _positions(frame)
-        columns = [recognise(column, may_be_id=n_inputs > 1) for _, column in frame.items()]
+        check_size(n_rows, n_inputs)
+        declared = read_declarations(columns, table.names, plugins or {})
+        learned = recognise_all(table.columns, declared, plugins or {})
         if keep_all:
-            columns = [column if column.is_used else Number(column.name) for column in columns]
-        return cls(columns, list(range(n_inputs)), n_inputs, isinstance(X, pd.DataFrame), False)
+            learned = [
+                each if each.is_used or declared.get(each.name) == IGNORE else Number(each.name) for each in learned
+            ]
+        return cls(learned, list(range(n_inputs)), n_inputs, isinstance(table.raw, pd.DataFrame), False)
 
     @cached_property
-    def _used(self) -> list[tuple[int, Column]]:
-        return [(at, column) for at, column in zip(self.positions, self.columns) if column.is_used]
+    def _used(self) -> list[Column]:
+        return [column for column in self.columns if column.is_used]
 
     @property
     def categorical(self) -> np.ndarray:
@@ -79,14 +83,14 @@ class Schema(Storable):
 
     @cached_property
     def _categorical(self) -> np.ndarray:
-        flags = [isinstance(column, Category) for column in self.columns for _ in column.features]
+        flags = [column.categorical for column in self.columns for _ in column.features]
         return np.array(flags or [False])
 
     @cached_property
     def _offsets(self) -> np.ndarray | None:
-        """Where every feature is a number, arrays can be read in one step."""
-        offsets = [column.offset for _, column in self._used if isinstance(column, Number)]
-        return np.array(offsets) if offsets and len(offsets) == len(self._used) else None
+        """Where every feature is a plain number, arrays can be read in one step."""
+        offsets = [each.offset for each in self._used if isinstance(each, Number) and abs(each.offset) < FLOAT64_WHOLE]
+        return np.array(offsets) if len(offsets) == len(self._used) == len(self.categorical) else None
 
     @property
     def features(self) -> list[str]:
@@ -103,32 +107,52 @@ class Schema(Storable):
         n_texts = sum(isinstance(column, Text) for column in self.columns)
         return self.n_inputs if self.keeps_sparse else n_texts * N_GRAM_WIDTH
 
-    def encode(self, X: Raw) -> Table:
-        positions = self._locate(X)
-        kept = None
-        if isinstance(X, sparse.csr_matrix) or self.keeps_sparse:
-            X = sparse.csr_matrix(X, dtype=np.float64)
-            if self.keeps_sparse:
-                kept = X.copy()
-                kept.data = np.nan_to_num(bounded(kept.data))
-            X, positions = X[:, positions].toarray(), list(range(len(positions)))
-        if isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and self._offsets is not None:
-            return Table(self._numbers(X, positions, self._offsets), self.categorical, kept)
+    def survey(self, chunks: Iterable[Raw]) -> Survey:
+        """Look over a table that comes in parts."""
+        survey = Survey(self._used)
+        for chunk in chunks:
+            table = Input(chunk)
+            survey.add([table.columns[at] for at in self._locate(table)])
+        return survey
 
-        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X, copy=False)
-        series = [column for _, column in frame.items()]
+    def settled(self, used: Sequence[Column] | None = None) -> "Schema":
+        """A schema that reads cells as these columns do, or its own, whatever else a chunk holds."""
+        by_name = {column.name: column for column in used or ()}
+        return replace(self, columns=[by_name.get(column.name, column) for column in self.columns], is_settled=True)
+
+    def encode(self, X: Raw | Input) -> Table:
+        table = X if isinstance(X, Input) else Input(X)
+        positions, kept = self._locate(table), None
+        if isinstance(table.raw, sparse.csr_matrix) or self.keeps_sparse:
+            matrix = sparse.csr_matrix(table.raw, dtype=np.float64)
+            if self.keeps_sparse:
+                kept = matrix.copy()
+                kept.data = np.nan_to_num(bounded(kept.data))
+            table, positions = Input(matrix[:, positions].toarray()), list(range(len(positions)))
+        if isinstance(table.raw, np.ndarray) and table.raw.dtype.kind in "biuf" and self._offsets is not None:
+            return Table(self._numbers(table.raw, positions, self._offsets), self.categorical, kept)
+        values, n_grams = self._by_column([table.columns[at] for at in positions], table.raw.shape[0])
+        return Table(values, self.categorical, sparse.hstack(n_grams, format="csr") if n_grams else kept)
+
+    def _by_column(self, table: Sequence[Cells], n_rows: int) -> tuple[np.ndarray, list[sparse.csr_matrix]]:
+        columns = self._used
+        if not self.is_settled:
+            survey = Survey(columns)
+            survey.add(table)
+            columns = survey.respelled()
         # A table with no usable column keeps one of zeros, so that learners still have an input.
-        by_feature = np.zeros((len(self.categorical), len(frame)), np.float32)
+        by_feature = np.zeros((len(self.categorical), n_rows), np.float32)
         n_grams, filled = [], 0
-        for at, (_, column) in zip(positions, self._used):
+        for column, cells in zip(columns, table):
             if isinstance(column, Text):
-                n_grams.append(column.n_grams(series[at]))
+                n_grams.append(column.n_grams(cells))
             else:
-                encoded = column.encode(series[at])
+                encoded = column.encode(cells)
                 by_feature[filled : filled + len(encoded)] = encoded
                 filled += len(encoded)
-        kept = sparse.hstack(n_grams, format="csr") if n_grams else kept
-        return Table(np.ascontiguousarray(by_feature.T), self.categorical, kept)
+        if not self.is_settled:
+            survey.check()
+        return np.ascontiguousarray(by_feature.T), n_grams
 
     @staticmethod
     def _numbers(X: np.ndarray, positions: list[int], offsets: np.ndarray) -> np.ndarray:
@@ -139,33 +163,20 @@ class Schema(Storable):
             values[np.abs(values) > LARGEST] = np.nan
         return values
 
-    def _locate(self, X: Raw) -> list[int]:
-        """Where the used columns are in X: by name if both tables have names, otherwise by position."""
-        if not (self.named and isinstance(X, pd.DataFrame)):
-            if X.shape[1] != self.n_inputs:
+    def _locate(self, table: Input) -> list[int]:
+        """Where the used columns are: by name if both tables have names, otherwise by position."""
+        if not (self.named and isinstance(table.raw, pd.DataFrame)):
+            if table.raw.shape[1] != self.n_inputs:
                 raise AutoForestError(
-                    f"X has {X.shape[1]} features, but it is expecting {self.n_inputs} features as input."
+                    f"X has {table.raw.shape[1]} features, but it is expecting {self.n_inputs} features as input."
                 )
-            return [at for at, _ in self._used]
-        found = _positions(X)
-        names = [column.name for _, column in self._used]
-        if not all(name in found for name in names):
-            found = {_loose(name): at for name, at in found.items()} | found
-            known = Counter(_loose(column.name) for column in self.columns)
-            names = [name if name in found or known[_loose(name)] > 1 else _loose(name) for name in names]
-        if missing := [column.name for name, (_, column) in zip(names, self._used) if name not in found]:
+            return self._used_positions
+        found = match([column.name for column in self.columns], table.names)
+        if missing := [column.name for column in self._used if column.name not in found]:
             raise AutoForestError(f"The table lacks columns that the model was fitted on: {listing(missing)}.")
-        return [found[name] for name in names]
+        positions = {name: at for at, name in enumerate(table.names)}
+        return [positions[found[column.name]] for column in self._used]
 
-
-def _loose(name: str) -> str:
-    return f"~{name.strip().casefold()}"
-
-
-def _positions(frame: pd.DataFrame) -> dict[str, int]:
-    names = [str(name) for name in frame.columns.tolist()]
-    positions = {name: at for at, name in enumerate(names)}
-    if len(positions) < len(names):
-        repeated = [name for name, count in Counter(names).items() if count > 1]
-        raise AutoForestError(f"Column names must differ, but these appear twice: {listing(repeated)}.")
-    return positions
+    @cached_property
+    def _used_positions(self) -> list[int]:
+        return [at for at, column in zip(self.positions, self.columns) if column.is_used]

@@ -17,6 +17,15 @@ class Decision(Storable):
     class_weights: np.ndarray
     cuts: np.ndarray | None = None
 
+    @classmethod
+    def at(cls, threshold: float, positive: int) -> "Decision":
+        """Of two classes, the positive one where its probability passes the threshold."""
+        weights = np.array([threshold, 1 - threshold])
+        return cls(weights if positive else weights[::-1].copy())
+
+    def threshold(self, positive: int) -> float:
+        return float(self.class_weights[1 - positive] / self.class_weights.sum())
+
     def __call__(self, probabilities: np.ndarray) -> np.ndarray:
         if self.cuts is None:
             return np.argmax(probabilities * self.class_weights, axis=1)
@@ -25,6 +34,8 @@ class Decision(Storable):
 
 @dataclass(frozen=True)
 class Scorer:
+    """The user's metric, applied to the engine's vectors."""
+
     metric: Metric
     target: Target
 
@@ -56,10 +67,11 @@ class Scorer:
                 for each in np.linspace(1, 0.4, 13)
             ]
         elif n_classes == 2:
+            positive = self.target.positive
             # Most cuts flag about as many rows as have the label, and a few flag many times more.
-            flagged = y.mean() * np.concatenate([np.linspace(0.4, 2, 17), np.geomspace(2.4, 20, 12)])
+            flagged = np.mean(y == positive) * np.concatenate([np.linspace(0.4, 2, 17), np.geomspace(2.4, 20, 12)])
             shares = np.concatenate([np.linspace(0.02, 0.98, 13), 1 - flagged[flagged < 1]])
-            rules = [Decision(np.array([cut, 1 - cut])) for cut in np.quantile(probabilities[:, 1], shares)]
+            rules = [Decision.at(cut, positive) for cut in np.quantile(probabilities[:, positive], shares)]
         else:
             counts = np.bincount(y, minlength=n_classes) + 1.0
             rules = [Decision(counts**-each) for each in np.linspace(0.1, 1, 10)]
@@ -71,6 +83,8 @@ class Scorer:
 
     def _call(self, y: np.ndarray, output: np.ndarray, weight: np.ndarray | None) -> float:
         weights = {} if weight is None else {"sample_weight": weight}
+        if self.metric.of_positive and self.target.positive == 0:
+            y, output = 1 - y, output[:, ::-1] if self.metric.takes == "probabilities" else 1 - output
         return float(self.metric.function(y, output, **weights))
 
 

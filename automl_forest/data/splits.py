@@ -66,11 +66,15 @@ class SplitPlan:
         return replace(self, strata=self.strata[rows], groups=groups, folds=tuple(self.split(n_folds, rows)))
 
 
+def strata_of(y: np.ndarray) -> np.ndarray:
+    """The classes, or ten bands of a regression target."""
+    return y if y.ndim == 1 else np.argsort(np.argsort(y[:, 0], kind="stable")) * 10 // len(y)
+
+
 def plan_splits(cv: Any, n_folds: int, X: Any, y: np.ndarray, groups: np.ndarray | None, seed: int) -> SplitPlan:
     """Follow ``cv``: None or a number of folds, ``"time"``, a scikit-learn splitter, or index pairs."""
-    strata = y if y.ndim == 1 else np.argsort(np.argsort(y[:, 0], kind="stable")) * 10 // len(y)
     by_time = isinstance(cv, str) and cv == "time"
-    plan = SplitPlan(strata, groups, by_time, seed, allows_bags=not by_time)
+    plan = SplitPlan(strata_of(y), groups, by_time, seed, allows_bags=not by_time)
     if cv is None or by_time or isinstance(cv, Integral):
         n_folds = int(cv) if isinstance(cv, Integral) else n_folds
         if n_folds < 2:

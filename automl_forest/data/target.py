@@ -1,28 +1,42 @@
 """Checks the target, the weights and the groups, and maps predictions back to the user's terms."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import column_or_1d
 
+from automl_forest.contract.cells import Cells, key
 from automl_forest.contract.errors import AutoForestError, listing
 from automl_forest.contract.specs import Task
 from automl_forest.contract.storable import Storable
-from automl_forest.data.columns import LARGEST, Number
+from automl_forest.data.kinds.category import bare_number
+from automl_forest.data.kinds.number import LARGEST, Number, bounded
+from automl_forest.data.kinds.numerals import read_numerals
+from automl_forest.data.kinds.parsed import only
 
 MAX_CLASSES = 2_000
 
 
 @dataclass
 class Target(Storable):
+    """What is predicted, and how the engine's output is put back in the user's terms."""
+
     task: Task
     n_outputs: int
     """Classes, or regression targets."""
     classes: np.ndarray | None = None
     log: bool = False
     """Whether the engine works on log(1 + y)."""
+    positive: int = 1
+    """Of two classes, the position of the one that is looked for."""
+
+    @property
+    def pos_label(self) -> Any:
+        assert self.classes is not None
+        return self.classes.tolist()[self.positive]
 
     def values(self, prediction: np.ndarray) -> np.ndarray:
         """Regression output on the user's scale, flat if there is one target."""
@@ -30,8 +44,8 @@ class Target(Storable):
         return values[:, 0] if self.n_outputs == 1 else values
 
 
-def read_classes(y: Any, n_rows: int) -> tuple[Target, np.ndarray]:
-    """The class list, and each row's position in it."""
+def read_classes(y: Any, n_rows: int, pos_label: Any = None, ordinal: bool = False) -> tuple[Target, np.ndarray]:
+    """The class list, and each row's position in it. It is sorted or, if ``ordinal``, in the labels' own order."""
     labels = column_or_1d(_by_position(y, n_rows, "y"), warn=True)
     _refuse(pd.isna(labels), "The target is missing (NaN)")
     if labels.dtype == object:
@@ -50,7 +64,61 @@ def read_classes(y: Any, n_rows: int) -> tuple[Target, np.ndarray]:
         raise AutoForestError(f"The target has only one class, {listing(classes.tolist())}.")
     if len(classes) > MAX_CLASSES:
         raise AutoForestError(f"The target has {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
-    return Target("binary" if len(classes) == 2 else "multiclass", len(classes), classes), ranks[codes]
+    positions = ranks[codes]
+    if len(classes) == 2:
+        return Target("binary", 2, classes, positive=_positive(classes, positions, pos_label)), positions
+    if pos_label is not None:
+        raise AutoForestError(f"pos_label (--positive) needs two classes, but there are {listing(classes.tolist())}.")
+    if ordinal:
+        order = _own_order(classes, getattr(y, "dtype", None))
+        classes, positions = classes[order], np.argsort(order)[positions]
+    return Target("multiclass", len(classes), classes), positions
+
+
+def check_threshold(threshold: Any, target: Target) -> None:
+    if target.task != "binary":
+        raise AutoForestError(f"A threshold needs two classes, but the task is {target.task}.")
+    if not isinstance(threshold, Real) or not 0 <= float(threshold) <= 1:
+        raise AutoForestError(f"The threshold must be a probability from 0 to 1, not {threshold!r}.")
+
+
+def find_class(label: Any, classes: list[Any]) -> int | None:
+    """The position of a label, which may have been typed: "1" finds 1, and "Yes" finds "yes"."""
+    for alike in (str, key, lambda each: bare_number(key(each).casefold())):
+        found = [at for at, each in enumerate(classes) if alike(each) == alike(label)]
+        if len(found) == 1:
+            return found[0]
+    return None
+
+
+def _positive(classes: np.ndarray, positions: np.ndarray, pos_label: Any) -> int:
+    """The class that was asked for; else true, yes or 1; else the rarer."""
+    labels = classes.tolist()
+    if pos_label is not None:
+        if (found := find_class(pos_label, labels)) is None:
+            raise AutoForestError(f"pos_label (--positive) is {pos_label!r}, but the classes are {listing(labels)}.")
+        return found
+    # A letter is a yes only beside its no: T may as well stand beside C, or Y beside X.
+    names = [bare_number(key(label).casefold()) for label in labels]
+    for at, name in enumerate(names):
+        if name in ("1", "yes") or (name, names[1 - at]) in (("y", "n"), ("t", "f")):
+            return at
+    return 0 if positions.mean() > 0.5 else 1
+
+
+def _own_order(classes: np.ndarray, dtype: Any) -> np.ndarray:
+    """The positions of the classes from the lowest to the highest."""
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        return np.argsort(dtype.categories.get_indexer(classes))
+    if not any(isinstance(label, str) for label in classes):
+        return np.arange(len(classes))
+    numerals = read_numerals(Cells(pd.Series(classes, dtype=object)))
+    if np.isnan(numerals.values).any() or len(numerals.units) > 1:
+        raise AutoForestError(
+            f"This metric needs classes with an order, but {listing(classes.tolist())} have none; "
+            "give numbers or an ordered pandas Categorical (--order low,medium,high)."
+        )
+    return np.argsort(numerals.values, kind="stable")
 
 
 def read_values(y: Any, n_rows: int, log: bool) -> tuple[Target, np.ndarray]:
@@ -94,7 +162,9 @@ def _by_position(values: Any, n_rows: int, name: str) -> np.ndarray:
 
 
 def _numbers(values: np.ndarray, name: str) -> np.ndarray:
-    return Number(name).encode(pd.Series(values, name=name))[0]
+    cells = Cells(pd.Series(values), name)
+    numerals = read_numerals(cells)
+    return bounded(Number(name, only(numerals.proves), units=list(numerals.units)[:1]).values(cells))
 
 
 def _refuse(bad: np.ndarray, problem: str) -> None:

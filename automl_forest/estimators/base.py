@@ -1,7 +1,7 @@
 """What the four estimators share."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
@@ -13,9 +13,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, 
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from automl_forest.contract.errors import listing
 from automl_forest.contract.registry import Registry
 from automl_forest.data.preparation import Prepared, prepare
+from automl_forest.data.target import check_threshold
 from automl_forest.ensemble.log import Log
 from automl_forest.ensemble.stack import Stack
 from automl_forest.model.result import Result
@@ -39,9 +39,14 @@ LEADERBOARD_COLUMNS = [
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Estimator(Saveable, BaseEstimator):
+    """The parameters, fitted attributes and prediction of every estimator. A subclass says how to fit."""
+
     learners: Sequence[Any] | str | None = None
     stages: Sequence[Any] | str | None = None
+    columns: Mapping[Any, str] | None = None
     metric: Any = None
+    pos_label: Any = None
+    threshold: float | None = None
     cv: Any = None
     refits: int = 0
     plugins: Sequence[object] | None = None
@@ -69,6 +74,8 @@ class Estimator(Saveable, BaseEstimator):
     def export_state(self) -> dict[str, Any]:
         """What a model file holds: the parameters that are plain data, and the result."""
         simple = {name: value for name, value in self.get_params(deep=False).items() if _is_simple(value)}
+        if self.columns:
+            simple["columns"] = {str(name): kind for name, kind in self.columns.items()}
         return simple | {name: value for name, value in vars(self).items() if name == "result_"}
 
     __reduce__ = object.__reduce__  # type: ignore[assignment]  # A pickle keeps the rest too.
@@ -116,7 +123,7 @@ class Estimator(Saveable, BaseEstimator):
 
     @property
     def notes_(self) -> list[str]:
-        """The columns that were left out, and those that seem to give the target away."""
+        """What was left out or read as a gap, and the columns that seem to give the target away."""
         return self._result.notes
 
     @property
@@ -136,20 +143,22 @@ class Estimator(Saveable, BaseEstimator):
 
     @contextmanager
     def _logged(
-        self, arguments: tuple[Any, ...], registry: Registry, started: float, **plan: Any
+        self, arguments: Any, registry: Registry, started: float, **plan: Any
     ) -> Iterator[tuple[Prepared, Log]]:
         """Prepare the data, and tell the observers when the work starts and ends."""
-        prepared = prepare(
-            *arguments, classifies=is_classifier(self), metric=self.metric, cv=self.cv, registry=registry, **plan
-        )
-        data = prepared.data
+        plan |= {name: getattr(self, name) for name in ("metric", "cv", "columns", "pos_label")}
+        prepared = prepare(*arguments, **plan, classifies=is_classifier(self), registry=registry)
+        data, target = prepared.data, prepared.scorer.target
+        if self.threshold is not None:
+            check_threshold(self.threshold, target)
         log = Log(registry, data, prepared.scorer, started)
         try:
-            log.say("start", f"{data.task} task on {len(data):,} rows, scored by {prepared.scorer.metric.name}")
-            for note in prepared.notes():
+            task = f"{data.task} task on {len(data):,} rows, scored by {prepared.scorer.metric.name}"
+            log.say("start", f"{task}; the positive class is {target.pos_label!r}" if data.task == "binary" else task)
+            for note in prepared.notes:
                 log.note(note)
-            if leaks := prepared.leaks():
-                log.note(f"The target can be read from {listing(leaks)}; if that is a leak, leave it out.", warn=True)
+            for warning in prepared.warnings:
+                log.note(warning, warn=True)
             yield prepared, log
         finally:
             log.say("end", "done")
@@ -196,22 +205,41 @@ class Estimator(Saveable, BaseEstimator):
 
 
 class Classifier(ClassifierMixin, Estimator):
+    """An estimator of classes."""
+
     @property
     def classes_(self) -> np.ndarray:
         """The labels as they were given, in the order of the probability columns."""
         assert self._result.target.classes is not None
         return self._result.target.classes
 
+    @property
+    def pos_label_(self) -> Any:
+        """Of two classes, the one that F1, average precision and the threshold are about."""
+        if self._result.target.task != "binary":
+            raise AttributeError("Only a model of two classes has a positive class.")
+        return self._result.target.pos_label
+
+    @property
+    def threshold_(self) -> float:
+        """The probability of `pos_label_` from which `predict` gives that class: ``threshold``, or else the fit's."""
+        result = self._result
+        if result.decision is None or result.target.task != "binary":
+            raise AttributeError("Only a model of two classes has a threshold.")
+        return result.decision.threshold(result.target.positive) if self.threshold is None else self.threshold
+
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, one column per class."""
         return self._output(X)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class or, for a metric such as F1, the class under the tuned threshold."""
-        return self._result.labels(self._output(X))
+        """The likeliest class or, for a metric such as F1 or a given ``threshold``, the class under `threshold_`."""
+        return self._result.labels(self._output(X), self.threshold)
 
 
 class Regressor(RegressorMixin, Estimator):
+    """An estimator of one or several numbers."""
+
     def predict(self, X: Any) -> np.ndarray:
         """One value per row, or one column per target if there are several."""
         return self._output(X)
@@ -220,4 +248,4 @@ class Regressor(RegressorMixin, Estimator):
 def _is_simple(value: object) -> bool:
     if isinstance(value, list | tuple):
         return all(isinstance(item, str) for item in value)
-    return value is None or type(value) in (bool, int, float, str)
+    return value is None or isinstance(value, int | float | str | np.number | np.bool_)

@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from automl_forest.contract.errors import AutoForestError, cause
 from automl_forest.contract.registry import Registry
@@ -16,7 +17,7 @@ from automl_forest.contract.storable import Storable
 from automl_forest.model import foreign
 from automl_forest.model.files import replacing
 
-FORMAT = 1
+FORMAT = 2
 
 # The names on the left are part of the format. Classes may move; names may not change.
 CORE_TYPES = {
@@ -30,11 +31,12 @@ CORE_TYPES = {
         "candidate": "ensemble.candidate:Candidate",
         "cascade_classifier": "estimators.cascade:CascadeClassifier",
         "cascade_regressor": "estimators.cascade:CascadeRegressor",
-        "column.category": "data.columns:Category",
-        "column.date": "data.columns:Date",
-        "column.left_out": "data.columns:Column",
-        "column.number": "data.columns:Number",
-        "column.text": "data.columns:Text",
+        "column.category": "data.kinds.category:Category",
+        "column.date": "data.kinds.date:Date",
+        "column.duration": "data.kinds.duration:Duration",
+        "column.left_out": "contract.column:Column",
+        "column.number": "data.kinds.number:Number",
+        "column.text": "data.kinds.text:Text",
         "constant": "training.adapters:Constant",
         "decision": "data.scoring:Decision",
         "dense_encoder": "training.forms:DenseEncoder",
@@ -105,6 +107,8 @@ class _Writer:
             return {"tuple": self.encode(list(value))}
         if type(value) is dict and all(isinstance(key, str) for key in value):
             return {"dict": {key: self.encode(item) for key, item in value.items()}}
+        if isinstance(value, pd.Interval):  # The classes that pd.cut makes
+            return {"interval": self.encode([value.left, value.right, value.closed])}
         if id(value) in self._seen:
             return {"same": self._seen[id(value)][0]}
         encoded = self._encode_object(value)
@@ -144,6 +148,8 @@ class _Reader:
             return tuple(self.decode(content))
         if kind == "dict":
             return {key: self.decode(item) for key, item in content.items()}
+        if kind == "interval":
+            return pd.Interval(*self.decode(content))
         if kind == "same":
             return self._seen[content]
         self._seen.append(self._decode_object(kind, content))

@@ -34,7 +34,8 @@ def summarise(data: Dataset, oof: np.ndarray, target: Target, decision: Decision
             )
         }
     k = data.n_outputs
-    said, was = (oof[:, 1], y == 1) if k == 2 else (oof.max(axis=1), oof.argmax(axis=1) == y)
+    judged = np.full(len(y), target.positive) if k == 2 else oof.argmax(axis=1)
+    said, was = oof[np.arange(len(y)), judged], y == judged
     bands = [band for band in np.array_split(np.argsort(said), BINS) if len(band)]
     return {
         "confusion": np.bincount(y * k + decision(oof), minlength=k * k).reshape(k, k).astype(np.int32),

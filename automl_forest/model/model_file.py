@@ -24,7 +24,7 @@ LIBRARIES = ("automl-forest", "catboost", "lightgbm", "numpy", "scikit-learn", "
 
 def save_model(path: str | PathLike[str], model: Storable, registry: Registry) -> None:
     check_is_fitted(model)
-    results = list(_results(model))
+    results = list(results_of(model))
 
     def manifest(foreign: list[str]) -> dict[str, Any]:
         packages = packages_distributions() if foreign else {}
@@ -59,7 +59,7 @@ def load(path: str | PathLike[str], *, plugins: Sequence[object] | None = None, 
     try:
         model = archive.read(path, registry, trust)
         if changed and not np.allclose(
-            _answers(_results(model)), manifest["self_check"], rtol=1e-4, atol=1e-6, equal_nan=True
+            _answers(results_of(model)), manifest["self_check"], rtol=1e-4, atol=1e-6, equal_nan=True
         ):
             raise AutoForestError(f"{', '.join(manifest['outside_estimators'])} no longer predicts as it did.")
     except Exception as error:
@@ -84,13 +84,13 @@ def read_recipe_file(path: Path) -> dict[str, Any]:
         raise AutoForestError(f"{path} is neither a model nor a JSON recipe ({cause(error)}).") from error
 
 
-def _results(value: Any) -> Iterator[Result]:
+def results_of(value: Any) -> Iterator[Result]:
     """Those of the cascades that a model is, or holds."""
     if isinstance(value, Result):
         yield value
     elif isinstance(value, Storable | list):
         for part in value if isinstance(value, list) else value.export_state().values():
-            yield from _results(part)
+            yield from results_of(part)
 
 
 def _answers(results: Iterable[Result]) -> list[float]:

@@ -8,10 +8,11 @@ import numpy as np
 from automl_forest.contract.recipe import write_recipe
 from automl_forest.contract.storable import Storable
 from automl_forest.data.preparation import Prepared
-from automl_forest.data.schema import Schema, as_raw
+from automl_forest.data.raw import as_raw
+from automl_forest.data.schema import Schema
 from automl_forest.data.scoring import Decision, covered
 from automl_forest.data.table import Table
-from automl_forest.data.target import Target
+from automl_forest.data.target import Target, check_threshold
 from automl_forest.ensemble.log import Log
 from automl_forest.ensemble.predictor import Model
 from automl_forest.ensemble.stack import Stack
@@ -20,6 +21,8 @@ from automl_forest.model.diagnostics import summarise
 
 @dataclass
 class Result(Storable):
+    """A fitted model, as it is saved."""
+
     schema: Schema
     target: Target
     model: Model
@@ -83,6 +86,11 @@ class Result(Storable):
             return self.target.values(prediction)
         return prediction / prediction.sum(axis=1, keepdims=True, dtype=np.float64)
 
-    def labels(self, probabilities: np.ndarray) -> np.ndarray:
-        assert self.target.classes is not None and self.decision is not None
-        return self.target.classes[self.decision(probabilities)]
+    def labels(self, probabilities: np.ndarray, threshold: float | None = None) -> np.ndarray:
+        """By the decision of the fit or, given a threshold, the positive class where its probability reaches it."""
+        classes, positive = self.target.classes, self.target.positive
+        assert classes is not None and self.decision is not None
+        if threshold is None:
+            return classes[self.decision(probabilities)]
+        check_threshold(threshold, self.target)
+        return classes[np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)]

@@ -36,7 +36,7 @@ def _sklearn(name: str, **options: Any) -> Callable[..., float]:
 
 
 def _ranking(name: str) -> Callable[..., float]:
-    """Of the second class or, with more than two, the mean over the classes present against the rest."""
+    """Of the positive class or, with more than two, the mean over the classes present against the rest."""
 
     def score(y: np.ndarray, probabilities: np.ndarray, sample_weight: Weights = None) -> float:
         present = np.unique(y)
@@ -83,22 +83,21 @@ def metrics() -> Iterator[Metric]:
     yield Metric("log_loss", log_loss, takes="probabilities", greater_is_better=False, loss="log")
     yield of_probabilities("roc_auc", _ranking("roc_auc_score"))
     yield of_probabilities("auc", _ranking("roc_auc_score"))
-    yield of_probabilities("average_precision", _ranking("average_precision_score"))
+    yield of_probabilities("average_precision", _ranking("average_precision_score"), of_positive=True)
     for k in range(1, 13):
         yield of_probabilities(f"map@{k}", partial(map_at, k))
 
-    def of_labels(name: str, function: Callable[..., float], decision: Any = "tuned") -> Metric:
-        return Metric(
-            name, _of_confusion(function), takes="labels", greater_is_better=True, loss="log", decision=decision
-        )
+    def of_labels(name: str, function: Callable[..., float], decision: Any = "tuned", **more: Any) -> Metric:
+        score = _of_confusion(function)
+        return Metric(name, score, takes="labels", greater_is_better=True, loss="log", decision=decision, **more)
 
     yield of_labels("accuracy", _sklearn("accuracy_score"), "likeliest")
     yield of_labels("balanced_accuracy", _sklearn("balanced_accuracy_score"))
-    yield of_labels("f1", _f1)
+    yield of_labels("f1", _f1, of_positive=True)
     yield of_labels("f1_macro", _sklearn("f1_score", average="macro", zero_division=0))
     yield of_labels("f1_weighted", _sklearn("f1_score", average="weighted", zero_division=0))
     yield of_labels("f1_micro", _sklearn("f1_score", average="micro", zero_division=0), "likeliest")
-    yield of_labels("pu_f1", pu_f1)
+    yield of_labels("pu_f1", pu_f1, of_positive=True)
     yield of_labels("mcc", _sklearn("matthews_corrcoef"))
     yield of_labels("quadratic_kappa", _sklearn("cohen_kappa_score", weights="quadratic"), "ordinal")
 

@@ -49,7 +49,7 @@ def test_a_label_fixed_per_group_cannot_be_memorised(cv):
     X = pd.DataFrame(rng.normal(size=(150, 3))[groups]).assign(who=pd.Categorical(groups))
     settings = {"learners": ["random_forest", "knn", "lightgbm"], "metric": "roc_auc", "max_layers": 3}
     y = COINS[groups]
-    assert classifier(**settings).fit(X, y).oof_score_ > 0.95
+    assert classifier(**settings).fit(X, y, groups=np.arange(len(y))).oof_score_ > 0.95
     for stages in ([], ["target_encoding"]):
         assert classifier(cv=cv, stages=stages, **settings).fit(X, y, groups=groups).oof_score_ < 0.65
 

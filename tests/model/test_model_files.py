@@ -63,11 +63,7 @@ def test_models_of_every_format_still_predict_the_same(stored):
 
 
 def test_the_stored_models_hold_every_learner_and_stage():
-    used = {
-        name
-        for stored in STORED.glob(f"format-{archive.FORMAT}-*.model")
-        for name in archive.read_manifest(stored)["plugins"]
-    }
+    used = {name for stored in STORED.glob("format-*.model") for name in archive.read_manifest(stored)["plugins"]}
     assert used == {*Registry().names("learner"), *Registry().names("stage")}
 
 

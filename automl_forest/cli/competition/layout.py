@@ -1,47 +1,30 @@
-"""Works out a competition's files, its ID column and its targets."""
+"""Works out a competition's ID column, its targets, and the shape of its submission."""
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
 
 import pandas as pd
 
-from automl_forest.cli.tables.roles import Roles, find, require
+from automl_forest.cli.fitting.roles import Roles
+from automl_forest.contract.cells import Cells
 from automl_forest.contract.errors import AutoForestError, listing
-from automl_forest.data.columns import recognise
-
-TABLE_NAME = re.compile(r"[^.~].*\.((csv|tsv|txt)(\.(gz|bz2|xz|zip|zst))?|parquet|pq|xlsx)$", re.IGNORECASE)
-NAMES = {
-    "train": [r"^train\.", "train"],
-    "test": [r"^test\.", "test"],
-    "sample": ["sample.*sub|sub.*sample", ".submission", "^submission", r"^sample\."],
-}
-"""What each file may be called, the likeliest first."""
-
-
-def find_file(folder: Path, role: str, given: str | PathLike[str] | None) -> Path | None:
-    if given is not None:
-        return folder / given if (folder / given).exists() else Path(given)
-    if not folder.is_dir():
-        raise AutoForestError(f"There is no folder {folder}.")
-    tables = [path for path in sorted(folder.iterdir()) if TABLE_NAME.match(path.name)]
-    matches = ([path for path in tables if re.search(pattern, path.name.lower())] for pattern in NAMES[role])
-    best = next(filter(None, matches), [])
-    if len(best) > 1 or (not best and role != "sample"):
-        seen = listing(path.name for path in best or tables) or "no table"
-        raise AutoForestError(f"Cannot tell which is the {role} file in {folder} ({seen}); name it with --{role}.")
-    return best[0] if best else None
+from automl_forest.data.names import find, match, require
+from automl_forest.data.recognition import IDENTIFIER, recognise
 
 
 @dataclass(frozen=True)
 class Layout:
+    """Which column is what, in the three files."""
+
     id: str | None
     """The test file's ID column."""
     targets: list[str]
+    absent: list[str]
+    """The other training columns, which the test file lacks or leaves empty."""
     template: pd.DataFrame
-    """The submission with only its ID column filled, if it has one."""
+    """The submission's columns that are not predicted: the ID first, if there is one."""
     answers: pd.DataFrame | None
     """The sample's other columns."""
     header: list[str] | None
@@ -56,47 +39,72 @@ class Layout:
         targets: Sequence[str],
         roles: Roles,
     ) -> "Layout":
-        named = [
-            find(name, train) for name in (roles.group, roles.time, roles.fold, roles.weight, *roles.ignore) if name
-        ]
+        given = [name for name in (roles.group, roles.time, roles.fold, roles.weight, *roles.ignore) if name]
+        in_test = match(train.columns.tolist(), test.columns)
         # Some test files carry the target column, left empty.
-        hidden = [
-            name
-            for name in train.columns
-            if name not in named
-            and ((found := find(name, test)) is None or test[found].isna().all())
-            and train[name].notna().any()
-        ]
+        absent = [name for name in train.columns if name not in in_test or test[in_test[name]].isna().all()]
+        hidden = [name for name in absent if name not in match(given, train.columns).values() and train[name].count()]
+        targets = [require(name, train.columns) for name in targets]
+        id = id and require(id, test.columns)
         if sample is None:
-            id = require(id, test) if id else _likely_id(train, test)
-            template, answers = test[[id]] if id else test[[]], None
+            id = id or _likely_id(train, test)
+            template, answers = test[[id] if id else []], None
         else:
-            key = (id and find(id, sample)) or next(
-                (
-                    name
-                    for name in sample.columns
-                    if sample[name].is_unique and find(name, test) and find(name, train) not in hidden
-                ),
-                None,
-            )
-            key = key or (
-                sample.columns[0] if len(sample.columns) > 1 and find(sample.columns[0], train) not in hidden else None
-            )
-            id = require(id, test) if id else key and find(key, test)
-            template, answers = sample[[key] if key else []], sample.drop(columns=[key] if key else [])
-        if targets:
-            targets = [require(name, train) for name in targets]
-        elif answers is not None and all(find(name, train) for name in answers.columns):
-            targets = [require(name, train) for name in answers.columns]
-        elif len(targets := [name for name in hidden if recognise(train[name], may_be_id=True).is_used]) != 1:
-            seen = f"only the training file has {listing(targets)}" if targets else "the test file has every column"
-            raise AutoForestError(f"Cannot tell which column is the target ({seen}); name it with --target.")
-        return cls(id, list(targets), template, answers, None if sample is None else list(sample.columns))
+            key = (id and find(id, sample.columns)) or _key(sample, train, test, [*hidden, *targets])
+            id = id or (key and find(key, test.columns))
+            copied = _copied(sample.drop(columns=[key] if key else []), train, test, [*hidden, *targets])
+            template = sample[[key, *copied] if key else copied]
+            answers = sample.drop(columns=template.columns)
+            if answers.columns.empty:
+                raise AutoForestError(f"The sample has no column for the predictions, only {listing(sample.columns)}.")
+        targets = targets or _targets(train, answers, hidden)
+        header = None if sample is None else list(sample.columns)
+        return cls(id, targets, [name for name in absent if name not in targets], template, answers, header)
+
+    def answers_to(self, target: str) -> pd.DataFrame | None:
+        """The sample's columns for one target."""
+        if self.answers is None or len(self.targets) == 1:
+            return self.answers
+        if (column := find(target, self.answers.columns)) is None:
+            raise AutoForestError(f"The sample has no column for the target {target!r}.")
+        return self.answers[[column]]
+
+
+def _key(sample: pd.DataFrame, train: pd.DataFrame, test: pd.DataFrame, targets: Sequence[str]) -> str | None:
+    """The sample's ID column: a unique one that the test file has too, or else the first of several."""
+    others = [name for name in sample.columns if find(name, train.columns) not in targets]
+    for name in others:
+        if sample[name].is_unique and find(name, test.columns):
+            return name
+    return sample.columns[0] if len(sample.columns) > 1 and sample.columns[0] in others else None
+
+
+def _copied(sample: pd.DataFrame, train: pd.DataFrame, test: pd.DataFrame, targets: Sequence[str]) -> list[str]:
+    """The sample's columns that are given and not asked for: those of the test file, and empty ones beside a target."""
+    asked = [name for name in sample.columns if find(name, train.columns) in targets]
+    given = [name for name in sample.columns if name not in asked and find(name, test.columns)]
+    if asked:
+        return [name for name in sample.columns if name in given or (name not in asked and not sample[name].count())]
+    return given if len(given) < len(sample.columns) else []
+
+
+def _targets(train: pd.DataFrame, answers: pd.DataFrame | None, hidden: Sequence[str]) -> list[str]:
+    if answers is not None and len(named := match(answers.columns.tolist(), train.columns)) == answers.shape[1]:
+        return [named[name] for name in answers.columns]
+    targets = [name for name in hidden if recognise(Cells(train[name]), may_be_id=True).is_used]
+    if len(targets) != 1:
+        seen = f"only the training file has {listing(targets)}" if targets else "the test file has every column"
+        raise AutoForestError(f"Cannot tell which column is the target ({seen}); name it with --target.")
+    return targets
 
 
 def _likely_id(train: pd.DataFrame, test: pd.DataFrame) -> str | None:
     for name in test.columns:
-        is_named_so = re.search(r"(?i:(^|[\W_])id$)|[a-z](Id|ID)$", name) or find(name, train) is None
-        if test[name].is_unique and (is_named_so or recognise(test[name], may_be_id=True).note == "an identifier"):
+        if not test[name].is_unique:
+            continue
+        if re.search(r"(?i:(^|[\W_])id$)|[a-z](Id|ID)$", name) or find(name, train.columns) is None:
             return name
+        with suppress(AutoForestError):  # Dates in an unclear order, which the training file may yet settle
+            if recognise(Cells(test[name]), may_be_id=True).note == IDENTIFIER:
+                return name
     return None

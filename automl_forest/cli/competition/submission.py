@@ -8,12 +8,21 @@ import numpy as np
 import pandas as pd
 
 from automl_forest.cli.competition.layout import Layout
-from automl_forest.cli.tables.roles import labels, numbers
+from automl_forest.cli.fitting.targets import labels
+from automl_forest.contract.cells import Cells, key
 from automl_forest.contract.errors import AutoForestError, listing
 from automl_forest.contract.specs import Metric
-from automl_forest.data import cells
+from automl_forest.data.kinds.category import bare_number
+from automl_forest.data.kinds.numerals import parse_numeral
+from automl_forest.data.names import find
+from automl_forest.data.target import find_class
 
 Kind = Literal["values", "labels", "one probability", "a probability per class", "ranked labels"]
+_CHANCE = "probability|proba|prob|prediction|predicted|pred|score"
+_AROUND_A_CLASS = (
+    re.compile(rf"(?i)^(?:{_CHANCE}|class|label|target|is|p)[\W_]*(?:of[\W_])?(.+?)\)?$"),
+    re.compile(rf"(?i)^(.+?)[\W_]*(?:{_CHANCE})$"),
+)
 
 
 @dataclass(frozen=True)
@@ -23,54 +32,85 @@ class Answer:
     kind: Kind
     columns: list[str]
     usual_metric: str
+    named_class: Any = None
+    """The one of two classes that the sample's column is named after."""
 
     @classmethod
     def wanted(cls, y: pd.Series, sample: pd.DataFrame | None, classifies: bool, metric: Metric | None) -> "Answer":
         columns = [str(y.name)] if sample is None else list(sample.columns)
+        if len(columns) > 1 and (not classifies or find(str(y.name), columns)):
+            raise AutoForestError(f"The sample has the columns {listing(columns)} for the one target {y.name!r}.")
         if not classifies:
-            if len(columns) > 1:
-                raise AutoForestError(f"The sample has the columns {listing(columns)} for the one target {y.name!r}.")
             return cls("values", columns, "rmse")
-        classes = sorted(labels(y).dropna().unique())
-        keys = {cells.key(each) for each in classes}
+        classes = _classes(y)
+        keys = {key(each).casefold() for each in classes}
         if len(columns) > 1:
             _class_columns(classes, columns)
             return cls("a probability per class", columns, "log_loss")
-        shown = set() if sample is None else set(cells.distinct(sample.iloc[:, 0])[1]) - {""}
+        shown = set() if sample is None else {text.casefold() for text in Cells(sample.iloc[:, 0]).keys} - {""}
         n_ranked = max((len(each.split()) for each in shown - keys if set(each.split()) <= keys), default=0)
         if n_ranked > 1 or (metric and metric.name.startswith("map@")):
             return cls("ranked labels", columns, f"map@{n_ranked}")
-        shows_words = any(cells.number(each) is None for each in shown)
+        shows_words = any(re.search(r"[^-+\d.,e]", each) or parse_numeral(each) is None for each in shown)
         if metric:
             wants_probability = metric.takes == "probabilities" and not shows_words
         elif sample is None:
             wants_probability = keys == {"0", "1"}
         else:
             wants_probability = len(classes) == 2 and not shows_words and not shown <= keys
+        at = named_class(columns[0], classes) if len(classes) == 2 else None
+        named = None if at is None else classes[at]
         if wants_probability and len(classes) == 2:
-            return cls("one probability", columns, "roc_auc")
+            return cls("one probability", columns, "roc_auc", named)
         if wants_probability and sample is None:
             return cls("a probability per class", [str(each) for each in classes], "log_loss")
-        return cls("labels", columns, "accuracy")
+        return cls("labels", columns, "accuracy", named)
+
+    @staticmethod
+    def names_classes(y: pd.Series, sample: pd.DataFrame | None) -> bool:
+        """Whether the sample has several columns for this target, which can then only be its classes."""
+        return sample is not None and sample.shape[1] > 1 and not find(str(y.name), sample.columns)
+
+    def submitted_class(self, model: Any) -> int:
+        """The position of the class whose probability is the one that is asked for."""
+        classes = model.classes_.tolist()
+        return classes.index(model.pos_label_ if self.named_class is None else self.named_class)
 
     def fill(self, model: Any, output: np.ndarray) -> dict[str, Any]:
         """``output`` is the model's probabilities or values."""
         if self.kind == "a probability per class":
             return dict(zip(_class_columns(model.classes_, self.columns), output.T))
         if self.kind == "ranked labels":
-            ranked = np.argsort(-output, axis=1, kind="stable")[
-                :, : int(re.findall(r"\d+", model.result_.metric + "@3")[0])
-            ]
+            k = int(re.findall(r"\d+", f"{model.result_.metric}@3")[0])
+            ranked = np.argsort(-output, axis=1, kind="stable")[:, :k]
             return {self.columns[0]: [" ".join(row) for row in model.classes_.astype(str)[ranked]]}
-        filled = model.result_.labels(output) if self.kind == "labels" else output
-        return {self.columns[0]: output[:, 1] if self.kind == "one probability" else filled}
+        if self.kind == "one probability":
+            return {self.columns[0]: output[:, self.submitted_class(model)]}
+        return {self.columns[0]: model.result_.labels(output, model.threshold) if self.kind == "labels" else output}
+
+
+def named_class(column: str, classes: list[Any]) -> int | None:
+    """The position of the class that a column such as ``fraud``, ``is_fraud`` or ``P(fraud)`` is named after."""
+    for name in (column, *(pattern.sub(r"\1", column) for pattern in _AROUND_A_CLASS)):
+        if (at := find_class(name, classes)) is not None or (at := _spaced_like(name, classes)) is not None:
+            return at
+    return None
+
+
+def _spaced_like(name: str, classes: list[Any]) -> int | None:
+    texts = [str(each) for each in classes]
+    return texts.index(found) if (found := find(name, texts)) else None
+
+
+def _classes(y: pd.Series) -> list[Any]:
+    return sorted(labels(y).dropna().unique().tolist())
 
 
 def _class_columns(classes: Any, columns: list[str]) -> list[str]:
     """Each class's column: named like it, perhaps after a prefix such as ``class_``."""
     matched = []
-    for key in (str(each).casefold() for each in classes):
-        ending = re.compile(rf"(.*[\W_]|\D*(?=\d))?{re.escape(key)}")
+    for label in (str(each).casefold() for each in classes):
+        ending = re.compile(rf"(.*[\W_]|\D*(?=\d))?{re.escape(label)}")
         matched += sorted((name for name in columns if ending.fullmatch(name.casefold())), key=len)[:1]
     if sorted(matched) != sorted(columns) or len(matched) != len(classes):
         raise AutoForestError(
@@ -91,10 +131,9 @@ def test_rows(layout: Layout, test: pd.DataFrame) -> np.ndarray:
     if not offered.is_unique:
         raise AutoForestError(f"IDs repeat in the test file: {listing(offered[offered.duplicated()].astype(str))}.")
     rows = pd.Index(offered.astype(str)).get_indexer(wanted.astype(str))
-    if (rows < 0).any() and (as_numbers := numbers(offered)) is not None and pd.Index(as_numbers).is_unique:
-        rows = pd.Index(as_numbers).get_indexer(
-            pd.to_numeric(wanted, errors="coerce")
-        )  # 007 in one file, 7 in the other
+    if (rows < 0).any():  # 007 in one file, 7 in the other
+        ours, theirs = (pd.Index([bare_number(key(cell)) for cell in ids]) for ids in (offered, wanted))
+        rows = ours.get_indexer(theirs) if ours.is_unique else rows
     if (rows < 0).any():
         raise AutoForestError(f"The test file lacks IDs that the sample has: {listing(wanted[rows < 0].astype(str))}.")
     return rows

@@ -2,29 +2,32 @@
 
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from automl_forest.cli.competition.drift import drifting_columns
-from automl_forest.cli.competition.layout import Layout, find_file
-from automl_forest.cli.competition.outside import Pair, blend_with, export_members
+from automl_forest.cli.competition.files import find_file, mark_submission
+from automl_forest.cli.competition.layout import Layout
+from automl_forest.cli.competition.outside import Outside, Pair
 from automl_forest.cli.competition.submission import Answer, assemble, test_rows
-from automl_forest.cli.tables.fitting import fit_table
-from automl_forest.cli.tables.reading import read_table
-from automl_forest.cli.tables.roles import Roles, find, is_classification
-from automl_forest.cli.tables.writing import write_table
+from automl_forest.cli.fitting.roles import Roles
+from automl_forest.cli.fitting.targets import is_classification
+from automl_forest.cli.fitting.workflow import Say, Training
+from automl_forest.cli.predicting import settle
+from automl_forest.cli.tables.dialect import Dialect
+from automl_forest.cli.tables.reading import TableFile
+from automl_forest.cli.tables.writing import check_format, write_table
 from automl_forest.contract.errors import AutoForestError, AutoForestWarning, listing
 from automl_forest.contract.registry import Registry
 from automl_forest.contract.specs import Metric
+from automl_forest.data.names import find
 from automl_forest.data.schema import Schema
-from automl_forest.model.files import check_writable
+from automl_forest.model.files import File, check_writable
 
-File = str | PathLike[str]
 PREDICTION_SHARE = 0.2
 """About what predicting as many rows as were trained on takes, as a share of the search's time."""
 
@@ -50,6 +53,9 @@ def compete(
     target: str | Sequence[str] = (),
     task: str | None = None,
     metric: Any = None,
+    pos_label: Any = None,
+    order: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
     group: str | None = None,
     time_column: str | None = None,
     fold: str | None = None,
@@ -59,112 +65,126 @@ def compete(
     unlabeled: File | None = None,
     blend: Sequence[Pair] = (),
     export: File | None = None,
-    say: Callable[[str], object] = print,
+    save_model: File | None = None,
+    report: File | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    header: int | None = None,
+    say: Say = print,
     **settings: Any,
 ) -> Entry:
     """Find a competition's files, fit a model for each target, and write a checked submission.
 
-    The files, the ID, the targets, the task and the metric are worked out unless they are given, and
-    ``say`` is told each choice. ``time_limit`` covers predicting too. ``blend`` takes pairs of files with
+    The files, the ID, the targets, the task, the metric and the positive class are worked out unless they are given,
+    and ``say`` is told each choice. ``time_limit`` covers predicting too. ``blend`` takes pairs of files with
     out-of-fold and test predictions from elsewhere, and ``export`` is a folder for each member's own.
     Other keywords go to the estimator; with ``recipe``, that is a cascade and nothing is searched.
     """
     started = time.monotonic()
     time_limit = 60 if time_limit is None and not settings.get("n_trials") else time_limit
-    out = None if out is None else check_writable(out)
-    paths = {
-        role: find_file(Path(folder), role, given)
-        for role, given in (("train", train), ("test", test), ("sample", sample))
-    }
-    if out and paths["sample"] and sample is None and paths["sample"].resolve() == out.resolve():
-        paths["sample"] = paths["sample"] if "sample" in out.name.lower() else None  # Our own earlier output
-    if out and any(path and path.resolve() == out.resolve() for path in paths.values()):
-        raise AutoForestError(f"The submission would overwrite {out}, which is one of the competition's files.")
+    if header == 0:
+        raise AutoForestError("A competition's files need column names, by which they are matched.")
+    given = {"train": train, "test": test, "sample": sample}
+    paths: dict[str, Any] = {role: find_file(Path(folder), role, path) for role, path in given.items()}
+    inputs = [*paths.values(), extra_train, unlabeled, *(path for pair in blend for path in pair)]
+    for written in filter(None, (out, save_model, report)):
+        check_writable(written, inputs)
+    if out:
+        check_format(out)
     say("Files: " + ", ".join(f"{role} {path.name if path else 'none'}" for role, path in paths.items()))
-    tables = {role: read_table(path) for role, path in paths.items() if path}
-    training, testing = tables["train"], tables["test"]
-    roles = Roles(group=group, time=time_column, fold=fold, weight=weight, ignore=ignore)
+
+    registry, dialect = Registry(settings.get("plugins")), Dialect(encoding, separator, header)
+    roles = Roles(group=group, time=time_column, fold=fold, weight=weight, ignore=ignore, order=order)
+    training = Training.read(paths["train"], extra_train, unlabeled, dialect, roles, columns, registry)
+    test_file = TableFile(paths["test"], dialect, keeps_empty_rows=True)
+    testing, template = test_file.read(), None
+    if paths["sample"]:
+        sample_file = TableFile(paths["sample"], Dialect(encoding))
+        template = sample_file.read()
+        training.notes += sample_file.notes
+    filled_rows = testing.dropna(how="all").reset_index(drop=True)
     layout = Layout.of(
-        training, testing, tables.get("sample"), id, [target] if isinstance(target, str) else target, roles
+        training.frame, filled_rows, template, id, [target] if isinstance(target, str) else target, roles
     )
+    testing = filled_rows if layout.id else testing  # An empty row has no ID to be submitted under.
     rows = test_rows(layout, testing)
     say(f"ID: {layout.id or 'none, so rows go by position'}")
     if blend and len(layout.targets) > 1:
         raise AutoForestError("Outside predictions can join the blend only where there is one target.")
-    unusable = [
-        name
-        for name in training.columns
-        if name in layout.targets or name == (layout.id and find(layout.id, training)) or not find(name, testing)
-    ]
-    roles = replace(roles, ignore=[*ignore, *unusable])
-    _warn_of_drift(training.drop(columns=unusable), testing)
+    _compare(training, layout, testing, test_file, registry, say)
 
-    registry, entry = Registry(settings.get("plugins")), Entry()
+    entry = Entry()
     filled: dict[str, Any] = {}
     known = registry.metric(metric) if isinstance(metric, str) else metric if isinstance(metric, Metric) else None
-    extra, no_labels = (None if path is None else read_table(path) for path in (extra_train, unlabeled))
-    for at, name in enumerate(layout.targets):
-        shown = _own_columns(layout, name)
-        classifies = is_classification(
-            training[name],
-            task or ("classification" if shown is not None and shown.shape[1] > 1 else None),
-            metric,
-            registry,
-        )
-        answer = Answer.wanted(training[name], shown, classifies, known)
+    for at, name in enumerate(layout.targets, 1):
+        y, shown, declared = training.frame[name], layout.answers_to(name), training.roles.declared.get(name)
+        implied = "classification" if order or pos_label is not None or Answer.names_classes(y, shown) else None
+        classifies = is_classification(y, task or implied, metric, registry, declared)
+        answer = Answer.wanted(y, shown, classifies, known)
         say(f"Target: {name} ({'classification' if classifies else 'regression'}), submitted as {answer.kind}")
         own = dict(settings, metric=metric or answer.usual_metric)
+        own["pos_label"] = answer.named_class if pos_label is None else pos_label
         if time_limit is not None:
-            share = (time_limit - (time.monotonic() - started)) / (len(layout.targets) - at)
-            own["time_limit"] = max(
-                0.01, share / (1.02 + PREDICTION_SHARE * (1 + 2 * bool(export)) * len(testing) / len(training))
-            )
-        if own.get("run_dir") and len(layout.targets) > 1:
-            own["run_dir"] = Path(own["run_dir"]) / f"target-{at + 1}"
-        model, arranged = fit_table(training, [name], classifies, roles, extra, no_labels, **own)
-        output, score = (model.predict_proba(testing) if classifies else model.predict(testing), model.oof_score_)
-        if export:
-            export_members(
-                model,
-                arranged,
-                training,
-                testing,
-                layout.id,
-                Path(export) / (f"target-{at + 1}" if len(layout.targets) > 1 else ""),
-            )
+            share = (time_limit - (time.monotonic() - started)) / (len(layout.targets) - at + 1)
+            predicting = PREDICTION_SHARE * (3 if export else 1) * len(testing) / len(training.frame)
+            own["time_limit"] = max(0.01, share / (1.02 + predicting))
+        subfolder = f"target-{at}" if len(layout.targets) > 1 else ""
+        if own.get("run_dir"):
+            own["run_dir"] = Path(own["run_dir"]) / subfolder
+        model, arranged = training.fit([name], classifies, say, **own)
+
+        outside = Outside(model, arranged, training.frame, testing, layout.id)
+        with warnings.catch_warnings(action="ignore", category=AutoForestWarning):  # The comparison has given them.
+            output, score = model.predict_proba(testing) if classifies else model.predict(testing), model.oof_score_
+            if export:
+                outside.export(Path(export) / subfolder, inputs)
         if blend:
-            output, weights, score = blend_with(blend, model, arranged, training, testing, layout.id, output)
-            say(
-                "Blend: "
-                + ", ".join(
-                    f"{source} {share:.2f}" for source, share in zip(["ours", *(pair[0] for pair in blend)], weights)
-                )
-            )
+            output, weights, score = outside.blend(blend, output, answer)
+            sources = ["ours", *(pair[0] for pair in blend)]
+            say("Blend: " + ", ".join(f"{source} {share:.2f}" for source, share in zip(sources, weights)))
         say(f"Out-of-fold {model.result_.metric}: {score:.5g}")
         entry.models[name], entry.scores[name] = model, score
         filled |= answer.fill(model, output)
     entry.submission = assemble(layout, rows, filled)
+    for at, model in enumerate(entry.models.values(), 1):
+        for path, write in ((save_model, model.save), (report, model.report)):
+            if path:
+                numbered = Path(path).with_stem(f"{Path(path).stem}-{at}")
+                write(check_writable(path if len(entry.models) == 1 else numbered, inputs))
     if out:
         # The judge compares IDs and labels letter by letter, so they are written exactly as they came.
         write_table([entry.submission], out, verbatim=True)
+        mark_submission(Path(out), Path(folder))
         say(f"Wrote {len(entry.submission):,} rows to {out}")
     return entry
 
 
-def _own_columns(layout: Layout, target: str) -> pd.DataFrame | None:
-    """The sample's columns for one target."""
-    if layout.answers is None or len(layout.targets) == 1:
-        return layout.answers
-    if (column := find(target, layout.answers)) is None:
-        raise AutoForestError(f"The sample has no column for the target {target!r}.")
-    return layout.answers[[column]]
+def _compare(
+    training: Training, layout: Layout, testing: pd.DataFrame, test_file: TableFile, registry: Registry, say: Say
+) -> None:
+    """Leave out the columns that cannot serve the test file. Reading it now also finds a bad cell before the search."""
 
+    def leave_out(names: Sequence[str], reason: str | None = None) -> None:
+        training.roles = replace(training.roles, ignore=[*training.roles.ignore, *names])
+        if names and reason:
+            training.notes.append(f"Left out ({reason}): {listing(names)}.")
+            warnings.warn(training.notes[-1], AutoForestWarning, stacklevel=4)
 
-def _warn_of_drift(training: pd.DataFrame, testing: pd.DataFrame) -> None:
-    """This also reads the test file with the training types, so that a bad cell is found before the search."""
-    schema = Schema.learn(training)
-    schema.encode(testing)
-    if drifting := drifting_columns(schema, training, testing):
+    def learn() -> Schema:
+        features = training.roles.features(training.frame, [])
+        declared = training.roles.declared_of(features)
+        return Schema.learn(training.frame[features], columns=declared, plugins=registry.column_kinds())
+
+    leave_out([*layout.targets, *filter(None, [layout.id and find(layout.id, training.frame.columns)])])
+    features = training.roles.features(training.frame, [])
+    leave_out([name for name in layout.absent if name in features], "only the training file has values")
+    schema = learn()
+    if strangers := schema.survey([testing]).strangers():
+        leave_out(strangers, "the test file has none of its categories")
+        schema = learn()
+    test_schema = settle(schema, iter([testing]), test_file, {}, say)
+    test_schema.encode(testing)
+    if drifting := drifting_columns(schema.settled(), test_schema, training.frame, testing):
         warnings.warn(
             f"Training and test values differ markedly in {listing(drifting)}.", AutoForestWarning, stacklevel=3
         )

@@ -1,54 +1,76 @@
 """Writes tables of predictions."""
 
+import io
+import re
 from collections.abc import Iterable
-from contextlib import ExitStack
-from os import PathLike
+from pathlib import Path
 
-import fsspec
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from automl_forest.data import cells
-from automl_forest.model.files import replacing
+from automl_forest.cli.tables.compression import open_bytes, split_suffix
+from automl_forest.cli.tables.reading import PARQUET
+from automl_forest.contract.errors import AutoForestError
+from automl_forest.model.files import File, replacing
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+SEPARATORS = {".csv": ",", ".txt": ",", ".dat": ",", ".out": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
+FORMULA = re.compile(r"\s*(=.|[-+@].*([^\W\d]\w*\(|[|!])|[-+][\d.]+[+*/^]|\+[A-Z]{1,3}\d+$)", re.DOTALL)
+"""What a spreadsheet would run: anything after =, and a call, a link or a sum after the other signs that it takes."""
 
 
-def write_table(chunks: Iterable[pd.DataFrame], path: str | PathLike[str], verbatim: bool = False) -> None:
+def check_format(path: File) -> None:
+    kind, compression = split_suffix(Path(path))
+    is_text = kind in SEPARATORS or not kind[1].isalpha()  # As in predictions.2024-01
+    if not is_text and (kind not in PARQUET or compression):
+        raise AutoForestError(
+            f"Cannot write {path}: name it .csv or .tsv, perhaps with .gz, .bz2, .xz, .zst or .zip, or .parquet."
+        )
+
+
+def write_table(chunks: Iterable[pd.DataFrame], path: File, verbatim: bool = False) -> int:
     """Parquet, TSV or CSV, by the file's name; nothing is replaced unless every chunk arrives.
 
-    Unless ``verbatim``, text that a spreadsheet would run as a formula gets an apostrophe in front.
+    Unless ``verbatim``, text that a spreadsheet would run gets an apostrophe in front. Returns how many cells did.
     """
-    with replacing(path) as partial, ExitStack() as opened:
-        suffixes = [suffix.lower() for suffix in partial.suffixes[-2:]]
-        file = None
-        for chunk in chunks:
-            if ".parquet" in suffixes:
-                table = pa.Table.from_pandas(chunk, preserve_index=False)
-                file = file or opened.enter_context(pyarrow.parquet.ParquetWriter(partial, table.schema))
-                file.write_table(table)
-                continue
-            is_first = file is None
-            compression = fsspec.utils.infer_compression(partial.name.lower())
-            file = file or opened.enter_context(
-                fsspec.filesystem("file").open(
-                    str(partial.resolve()), "wt", compression=compression, encoding="utf-8", newline=""
-                )
-            )
-            (chunk if verbatim else _as_text(chunk)).to_csv(
-                file, sep="\t" if ".tsv" in suffixes else ",", header=is_first, index=False, lineterminator="\n"
-            )
+    check_format(path)
+    kind, _ = split_suffix(Path(path))
+    n_guarded = 0
 
-
-def _as_text(chunk: pd.DataFrame) -> pd.DataFrame:
     def guard(cell: object) -> object:
-        is_formula = (
-            isinstance(cell, str) and len(cell) > 1 and cell.startswith(FORMULA_STARTS) and cells.number(cell) is None
-        )
-        return f"'{cell}" if is_formula else cell
+        nonlocal n_guarded
+        if verbatim or not isinstance(cell, str) or not FORMULA.match(cell):
+            return cell
+        n_guarded += 1
+        return f"'{cell}"
 
-    guarded = {
-        name: column if pd.api.types.is_numeric_dtype(column) else column.map(guard) for name, column in chunk.items()
-    }
-    return pd.DataFrame(guarded).rename(columns=guard)
+    with replacing(path) as partial:
+        if kind in PARQUET:
+            _write_parquet(chunks, partial)
+            return 0
+        with open_bytes(partial, "w", Path(path)) as raw, io.TextIOWrapper(raw, "utf-8", newline="") as file:
+            for at, chunk in enumerate(chunks):
+                texts = {name: cells.astype(object).map(guard) for name, cells in chunk.items() if _has_text(cells)}
+                header = [guard(name) for name in chunk.columns] if at == 0 else False
+                chunk.assign(**texts).to_csv(
+                    file, sep=SEPARATORS.get(kind, ","), header=header, index=False, lineterminator="\n"
+                )
+    return n_guarded
+
+
+def _has_text(cells: pd.Series) -> bool:
+    return cells.dtype.kind in "OU" and any(isinstance(cell, str) for cell in cells.unique())
+
+
+def _write_parquet(chunks: Iterable[pd.DataFrame], path: Path) -> None:
+    tables = (pa.Table.from_pandas(chunk, preserve_index=False) for chunk in chunks)
+    first = next(tables)
+    # Each chunk has categories of its own, and a later one may have more than the first one's codes can count.
+    fields = [
+        each.with_type(each.type.value_type) if pa.types.is_dictionary(each.type) else each for each in first.schema
+    ]
+    schema = pa.schema(fields)
+    with pyarrow.parquet.ParquetWriter(path, schema) as file:
+        file.write_table(first.cast(schema))
+        for table in tables:
+            file.write_table(table.cast(schema))

@@ -94,8 +94,8 @@ class PUClassifier(ClassifierMixin, Saveable, BaseEstimator):
         return np.column_stack([1 - positive, positive])
 
     def predict(self, X: Any) -> np.ndarray:
-        """1 where the probability reaches ``threshold_``."""
-        is_positive = self.predict_proba(X)[:, 1] >= self.threshold_
+        """1 where the probability reaches ``threshold``, which may be set after the fit, or else ``threshold_``."""
+        is_positive = self.predict_proba(X)[:, 1] >= (self.threshold_ if self.threshold is None else self.threshold)
         return self.classes_[is_positive.astype(int)]
 
     def export_state(self) -> dict[str, Any]:

@@ -1,0 +1,89 @@
+"""Predicts every row of a file, and lays the predictions out as columns."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from automl_forest.cli.fitting.decimals import refuse_doubt
+from automl_forest.cli.tables.reading import TableFile
+from automl_forest.contract.errors import AutoForestError, listing
+from automl_forest.data.kinds import Number
+from automl_forest.data.names import require
+from automl_forest.data.recognition import SPELLINGS
+from automl_forest.data.schema import Schema
+from automl_forest.model.model_file import results_of
+
+
+def predict_file(
+    model: Any,
+    file: TableFile,
+    keep: Sequence[str],
+    probabilities: bool,
+    declared: Mapping[str, str],
+    by_position: bool,
+    say: Callable[[str], object],
+) -> Iterator[pd.DataFrame]:
+    """The kept columns and the predictions, chunk by chunk. A first pass settles how the whole file is read."""
+    results = list(results_of(model))
+
+    def features(chunk: pd.DataFrame) -> pd.DataFrame:
+        if by_position and results and chunk.shape[1] == len(results[0].schema.columns):
+            return chunk.set_axis([column.name for column in results[0].schema.columns], axis=1)
+        return chunk
+
+    if results:  # The cascades of one model were all fitted on one table.
+        schema = settle(results[0].schema, map(features, file.chunks()), file, declared, say)
+        for result in results:
+            result.schema = schema
+    n_done = 0
+    for chunk in file.chunks():
+        kept = chunk[[require(name, chunk.columns) for name in keep]]
+        try:
+            predictions = prediction_frame(model, features(chunk), probabilities)
+        except AutoForestError as error:
+            counted_from = f" Rows are counted from row {n_done + 1:,}." if n_done else ""
+            raise AutoForestError(f"{error}{counted_from}") from error
+        yield kept.rename(columns={name: f"{name}_input" for name in predictions}).join(predictions)
+        n_done += len(chunk)
+
+
+def settle(
+    schema: Schema,
+    chunks: Iterator[pd.DataFrame],
+    file: TableFile,
+    declared: Mapping[str, str],
+    say: Callable[[str], object],
+) -> Schema:
+    """The schema for all chunks of this file. The user is told what was skipped, and what the model does not know."""
+    if kinds := [kind for kind in declared.values() if kind not in SPELLINGS]:
+        raise AutoForestError(f"Kinds are fixed at fit, so --column takes {listing(SPELLINGS[:-1])}, not {kinds[0]!r}.")
+    names = [column.name for column in schema.columns]
+    survey = schema.survey(chunks)
+    columns = survey.respelled({require(name, names): spelling for name, spelling in declared.items()})
+    for at, found in survey.findings.items():
+        if isinstance(column := columns[at], Number) and not column.spelling:
+            refuse_doubt(column.name, found.unsure, file.separator)
+    for note in file.notes:
+        say(note)
+    survey.check(say)
+    return schema.settled(columns)
+
+
+def prediction_frame(model: Any, X: pd.DataFrame, probabilities: bool = True) -> pd.DataFrame:
+    """``prediction`` and, for a classifier, ``probability_CLASS`` for each class."""
+    if not hasattr(model, "classes_"):
+        return columns_of(model.predict(X), "prediction", None)
+    output = model.predict_proba(X)
+    predicted = model.result_.labels(output, model.threshold) if hasattr(model, "result_") else model.predict(X)
+    labels = pd.DataFrame({"prediction": predicted})
+    return labels.join(columns_of(output, "probability", model.classes_)) if probabilities else labels
+
+
+def columns_of(output: np.ndarray, name: str, classes: np.ndarray | None) -> pd.DataFrame:
+    if output.ndim == 1:
+        return pd.DataFrame({name: output})
+    return pd.DataFrame(
+        output, columns=[f"{name}_{each}" for each in (range(output.shape[1]) if classes is None else classes)]
+    )

@@ -1,0 +1,44 @@
+"""Columns of durations and times of day."""
+
+import re
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from automl_forest.contract.cells import Cells
+from automl_forest.data.kinds.number import Number
+from automl_forest.data.kinds.numerals import Numerals, read_numerals
+from automl_forest.data.kinds.parsed import is_hopeless, unparsed
+from automl_forest.data.kinds.stamps import CLOCK, parse_clock
+
+_DURATION = re.compile(rf"(?:(?P<days>-?\d+) days?,? ?\+?)?(?P<clock>\d{{0,3}}{CLOCK})?", re.IGNORECASE)
+
+
+@dataclass
+class Duration(Number):
+    """Lengths of time in seconds: time deltas, ``1 days 02:00:00``, and times of day, which count from midnight."""
+
+    spellings: ClassVar = ()
+    wanted: ClassVar = "a duration or a time of day"
+
+    @classmethod
+    def reading(cls, cells: Cells) -> Numerals:
+        return read_numerals(cells) if cells.series.dtype.kind in "iufm" else cells.read_by(_read)
+
+    @classmethod
+    def is_possible(cls, cells: Cells) -> bool:
+        kind = cells.series.dtype.kind
+        return kind == "m" or (kind not in "biufM" and not is_hopeless(cells, _parse))
+
+
+def _read(cells: Cells) -> Numerals:
+    seconds = [_parse(text) for text in cells.keys]
+    return Numerals(np.array(seconds, float)[cells.codes], words=unparsed(cells, seconds))
+
+
+def _parse(text: str) -> float | None:
+    if not text or (parts := _DURATION.fullmatch(text)) is None:
+        return None
+    seconds = parse_clock(parts["clock"]) if parts["clock"] else 0
+    return None if seconds is None else 86_400 * int(parts["days"] or 0) + seconds

@@ -1,0 +1,200 @@
+"""Parses numbers as people and spreadsheets write them: 1.234,5  $(1,200)  12%  23.4 km/h  <15."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from automl_forest.contract.cells import Cells
+from automl_forest.data.kinds.parsed import GAP_MARKERS, Reading, is_gap, unparsed
+
+POINT, COMMA = "decimal-point", "decimal-comma"
+BOUND_STEP = 1e-3
+"""``<15`` is read as 15 less this share of it."""
+
+CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥₹₩₽₺₪₫฿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?")
+_WORD = r"[^\W\d_]{1,12}[23]?\.?"
+_PARTS = re.compile(r"(\D*?)([.,]?\d+(?:[.,'\u2019 ]\d+)*)([eE][-+]?\d+)?(.{0,30})")
+_AFFIXES = re.compile(
+    rf"(?P<bound>[<>≤≥]=?)? ?(?P<open>[-+(]?) ?(?P<currency>{CURRENCY.pattern})? ?(?P<sign>[-+(]?) ?#"
+    rf"(?P<more>\+)?(?P<close>[-)]?) ?(?P<unit>{CURRENCY.pattern}|[%°]|°?{_WORD}(?:[ /]{_WORD})?)? ?(?P<end>[-)]?)"
+)
+_ACCOUNTING_ZERO = re.compile(rf"({CURRENCY.pattern}) ?-|- ?({CURRENCY.pattern})")
+_WHOLE = r"(?:\d*|[1-9]\d{{0,2}}(?:[{0}'’ ]\d{{3}})+|[1-9]\d?(?:[{0}]\d\d)+[{0}]\d{{3}})"  # noqa: RUF001
+_DIGITS = {POINT: _WHOLE.format(",") + r"(?:\.\d+)?", COMMA: _WHOLE.format(".") + r"(?:,\d+)?"}
+_IS_VALID = {spelling: re.compile(pattern).fullmatch for spelling, pattern in _DIGITS.items()}
+_TO_PLAIN = {POINT: str.maketrans("", "", ",'\u2019 "), COMMA: str.maketrans(",", ".", ".'\u2019 ")}
+_USUAL_GAPS = pa.array({*GAP_MARKERS, *map(str.upper, GAP_MARKERS), "NaN", "None", "Null"})
+_MANY_ROWS = 1_000
+
+
+class Numeral(NamedTuple):
+    """One cell: its value under each decimal mark (NaN if it has none under that mark), and what stands beside it."""
+
+    by_point: float
+    by_comma: float
+    unit: str = ""
+    is_bound: bool = False
+
+
+@dataclass
+class Numerals(Reading):
+    """A whole column, row by row."""
+
+    values: np.ndarray
+    """Cells that could mean two things are read with a decimal point."""
+    by_comma: np.ndarray | None = None
+    """The values if those cells have a decimal comma instead."""
+    units: dict[str, np.ndarray] = field(default_factory=dict)
+    """The rows with each unit."""
+    has_bounds: bool = False
+
+
+def read_numerals(cells: Cells) -> Numerals:
+    """The numbers in a column of any type."""
+    series = cells.series
+    if series.dtype.kind in "biuf":  # Not kept, since a second copy of a numeric table would be large.
+        return Numerals(series.to_numpy(np.float64, na_value=np.nan))
+    return cells.read_by(_read)
+
+
+def parse_numeral(text: str) -> Numeral | None:
+    """The number in one cell, if it holds one."""
+    text = text.replace("\u2212", "-").replace("\u2013", "-")
+    if (parts := _PARTS.fullmatch(text)) is None:
+        if zero := _ACCOUNTING_ZERO.fullmatch(text):
+            return Numeral(0.0, 0.0, zero[1] or zero[2])
+        return _parse_float(text)
+    before, digits, exponent, after = parts.groups("")
+    if (affixes := _parse_affixes(before, after)) is None:
+        return _parse_float(text)
+    sign, side, unit = affixes
+    by_point = by_comma = np.nan
+    if _IS_VALID[POINT](digits):
+        by_point = sign * float(digits.translate(_TO_PLAIN[POINT]) + exponent)
+    if _IS_VALID[COMMA](digits):
+        by_comma = sign * float(digits.translate(_TO_PLAIN[COMMA]) + exponent)
+    if exponent and by_point == by_point and by_comma == by_comma:  # 1.234e5 has no thousands.
+        by_point, by_comma = (np.nan, by_comma) if "," in digits else (by_point, np.nan if "." in digits else by_comma)
+    if by_point != by_point and by_comma != by_comma:
+        return None
+    if side:
+        by_point, by_comma = (value + side * BOUND_STEP * (abs(value) or BOUND_STEP) for value in (by_point, by_comma))
+    return Numeral(by_point, by_comma, unit, bool(side))
+
+
+def may_hold(texts: pa.ChunkedArray, character: bytes) -> bool:
+    """A look at the raw bytes, many times quicker than one at each cell. A slice is judged by its whole array."""
+    return any(character in bytes(chunk.buffers()[2] or b"") for chunk in texts.chunks)
+
+
+def arrow_texts(series: pd.Series) -> pa.ChunkedArray | None:
+    """The column in Arrow's form, if its cells are all text."""
+    if not isinstance(series.dtype, pd.StringDtype) and pd.api.types.infer_dtype(series) != "string":
+        return None
+    texts = pa.array(series, pa.large_string(), from_pandas=True)
+    return texts if isinstance(texts, pa.ChunkedArray) else pa.chunked_array([texts])
+
+
+def _parse_float(text: str) -> Numeral | None:
+    """What only Python's own grammar allows, such as ``inf`` and ``5.``."""
+    with suppress(ValueError):
+        if "_" not in text and not is_gap(text):
+            return Numeral(float(text), float(text))
+    return None
+
+
+@lru_cache(1024)
+def _parse_affixes(before: str, after: str) -> tuple[int, int, str] | None:
+    """The sign, the side of a bound (or 0) and the unit."""
+    if (found := _AFFIXES.fullmatch(re.sub(" +", " ", f"{before}#{after}"))) is None:
+        return None
+    signs = "".join(found.group("open", "sign", "close", "end"))
+    if signs not in ("", "+", "-", "()"):
+        return None
+    bound = found["bound"] or found["more"] or ""
+    side = -1 if bound.startswith(("<", "≤")) else 1 if bound else 0
+    unit = (found["currency"] or "") + re.sub(r"(?<=\w{3})s$", "", found["unit"] or "").casefold()
+    return -1 if signs in ("-", "()") else 1, side, found["unit"] if CURRENCY.fullmatch(found["unit"] or "") else unit
+
+
+def _read(cells: Cells) -> Numerals:
+    series = cells.series
+    if series.dtype.kind == "m":
+        return Numerals(pd.to_timedelta(series.to_numpy()).total_seconds().to_numpy())
+    if series.dtype == object and pd.api.types.infer_dtype(series) in ("floating", "mixed-integer-float", "decimal"):
+        return Numerals(series.to_numpy(np.float64, na_value=np.nan))
+    texts = arrow_texts(series) if len(series) >= _MANY_ROWS else None
+    return (texts is not None and _read_at_once(texts)) or _read_each(cells)
+
+
+def _read_each(cells: Cells) -> Numerals:
+    parsed = [parse_numeral(text) for text in cells.keys]
+    by_point, by_comma, units, bounds = zip(*(each or Numeral(np.nan, np.nan) for each in parsed))
+    point, comma = np.array(by_point), np.array(by_comma)
+    no_point, no_comma = np.isnan(point), np.isnan(comma)
+    is_unsure = (point != comma) & ~no_point & ~no_comma
+    numerals = Numerals(np.where(no_point, comma, point)[cells.codes], has_bounds=any(bounds))
+    numerals.words = unparsed(cells, parsed)
+    numerals.proves = {
+        each for each, proof in ((POINT, no_comma > no_point), (COMMA, no_point > no_comma)) if proof.any()
+    }
+    if is_unsure.any():
+        numerals.unsure = cells.keys[is_unsure.argmax()]
+        numerals.by_comma = np.where(no_comma, point, comma)[cells.codes]
+    if any(units):
+        unit_codes, names = pd.factorize(np.array(units, object))
+        rows = pd.RangeIndex(len(cells)).groupby(unit_codes[cells.codes])
+        numerals.units = {names[code]: np.asarray(rows[code]) for code in rows if names[code]}
+    return numerals
+
+
+def _read_at_once(texts: pa.ChunkedArray) -> Numerals | None:
+    """The same as `_read_each` in a twentieth of the time, for a column that is written in one way throughout."""
+    with suppress(pa.ArrowInvalid):
+        texts[:_MANY_ROWS].cast(pa.float64())  # A cast that fails is slow.
+        values = texts.cast(pa.float64()).to_numpy()
+        if np.count_nonzero(np.isnan(values)) == texts.null_count:
+            return _if_proven(texts, POINT, Numerals(values))
+    is_marker = pc.is_in(texts, _USUAL_GAPS)
+    words = Counter(filter(None, texts.filter(is_marker).to_pylist()))
+    texts = pc.if_else(is_marker, None, texts)
+    # The first cell shows what may stand around the digits, and all others are checked against that.
+    parts = _PARTS.fullmatch(next(filter(None, texts[:_MANY_ROWS].to_pylist()), "").removeprefix("-"))
+    before, after = (parts[1].removesuffix("-"), parts[4]) if parts else ("", "")
+    affixes = _parse_affixes(before, after)
+    if affixes is None or affixes[:2] != (1, 0) or not (before + after).isprintable():
+        return None
+    for spelling, thousands in ((POINT, ","), (COMMA, ".")):
+        digits = _DIGITS[spelling].replace(r"\d*", r"\d+").replace("'\u2019 ", "")
+        if pc.all(pc.match_substring_regex(texts, rf"^(-\Q{before}\E|\Q{before}\E-?){digits}\Q{after}\E$")).as_py():
+            plain = texts
+            for part in filter(None, (before, after)):
+                plain = pc.replace_substring(plain, part, "")
+            values = pc.replace_substring(pc.replace_substring(plain, thousands, ""), ",", ".").cast(pa.float64())
+            numerals = Numerals(values.to_numpy(), words=words)
+            if affixes[2]:
+                numerals.units = {affixes[2]: np.flatnonzero(~np.isnan(numerals.values))}
+            return _if_proven(plain, spelling, numerals)
+    return None
+
+
+def _if_proven(digits: pa.ChunkedArray, spelling: str, numerals: Numerals) -> Numerals | None:
+    """The numerals, unless their marks could be read in the other way too."""
+    for part in (digits[:_MANY_ROWS], digits):
+        has_mark = pc.match_substring_regex(part, "[.,]")
+        if pc.any(
+            pc.and_not(has_mark, pc.match_substring_regex(part, r"^[-+]?([1-9]\d{0,2}[.,]\d{3}|\d+\.)$"))
+        ).as_py():
+            numerals.proves = {spelling}
+            return numerals
+        if not may_hold(digits, b".") and not may_hold(digits, b","):
+            return numerals
+    return None

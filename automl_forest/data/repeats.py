@@ -1,0 +1,56 @@
+"""Finds rows that were copied, as oversampling does. A copy in another fold would give its twin's label away.
+
+Rows also repeat by nature: where columns are few and discrete, or where a fraction of the records was taken twice.
+New rows then repeat old ones too, so the folds should allow it.
+"""
+
+import numpy as np
+import pandas as pd
+
+from automl_forest.data.table import Table
+
+FEWEST_DISTINCT = 5
+MOSTLY = 0.55
+"""The share of a class's distinct rows, beyond chance, that must recur for them to be copies."""
+LOPSIDED = 0.25
+"""The share that is enough if another class has hardly any repeats."""
+
+
+def copies(table: Table, y: np.ndarray, strata: np.ndarray) -> np.ndarray | None:
+    """A number for each row, the same for it and its copies; None unless the repeats look made."""
+    columns = table.values.view(np.uint32)
+    if table.sparse is not None:
+        texts = table.sparse @ np.random.default_rng(0).random(table.sparse.shape[1], np.float32)
+        columns = np.column_stack([columns, texts.astype(np.float32).view(np.uint32)])
+    features = _hashes(columns)
+    rows, distinct = pd.factorize(features + _hashes(y.reshape(len(y), -1).astype(np.float64).view(np.uint32)))
+    if len(rows) - len(distinct) < FEWEST_DISTINCT:
+        return None
+    # Equal features with different targets are no copies, and show that rows meet by chance.
+    if len(pd.unique(features)) < 0.9 * len(distinct):
+        return None
+    by_stratum = pd.Series(strata).groupby(strata).indices.values()
+    members = [each for each in by_stratum if len(pd.unique(rows[each])) >= FEWEST_DISTINCT]
+    shares = np.array([_recurring(rows[each]) for each in members])
+    enough = LOPSIDED if len(shares) and shares.min() < 0.02 else MOSTLY
+    for each, share in zip(members, shares):
+        if share > enough and share - _by_chance(columns[each]) > enough:
+            return rows
+    return None
+
+
+def _hashes(columns: np.ndarray) -> np.ndarray:
+    factors = np.random.default_rng(columns.shape[1]).integers(2**64, size=columns.shape[1], dtype=np.uint64) | 1
+    blocks = np.array_split(columns, columns.size // 2**18 + 1)
+    # Small whole floats differ only in their high bits, which are folded down to reach the whole hash.
+    return np.concatenate([(block ^ (block >> 16)) @ factors for block in blocks])
+
+
+def _recurring(rows: np.ndarray) -> float:
+    """The share of the distinct rows that occur more than once."""
+    return float(np.mean(np.bincount(pd.factorize(rows)[0]) > 1))
+
+
+def _by_chance(columns: np.ndarray) -> float:
+    """The share that would recur if each column were shuffled on its own."""
+    return _recurring(_hashes(np.random.default_rng(0).permuted(columns, axis=0)))
