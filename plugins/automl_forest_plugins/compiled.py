@@ -10,6 +10,9 @@ from typing import Any
 
 import numba
 
+INSTRUCTIONS = Path(__file__).parent / "forests" / "instructions.py"
+"""Kernels in other folders use these too."""
+
 
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Compile on first call, without the GIL, and cache on disk. Use it bare or with ``njit`` options.
@@ -19,15 +22,18 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     """
     if function is None:
         return partial(kernel, **options)
-    compiled = numba.njit(nogil=True, **options)(function)
-    # RuntimeError: nowhere to write. AttributeError: NUMBA_DISABLE_JIT left a plain function.
+    jit = numba.njit(nogil=True, **options)
+    # RuntimeError: nowhere to write. AttributeError: NUMBA_DISABLE_JIT left a plain function,
+    # or numba has renamed what is marked here, and an unmarked cache could be stale.
     with suppress(RuntimeError, AttributeError):
-        compiled.enable_caching()
+        cached = jit(function)
+        cached.enable_caching()
         # numba watches only the kernel's own file, and would miss a change in a helper beside it.
         # The version is compared before the cache is unpickled, so even renamed types do no harm.
         sources = _digest(Path(getfile(function)).parent)
-        compiled._cache._cache_file._version += f" {sources} {numba.config.BOUNDSCHECK}"  # type: ignore[attr-defined]
-    return compiled
+        cached._cache._cache_file._version += f" {sources} {numba.config.BOUNDSCHECK}"  # type: ignore[attr-defined]
+        return cached
+    return jit(function)
 
 
 _WITHOUT_RUNTIME = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -41,4 +47,5 @@ inlined: Any = partial(numba.njit, forceinline=True, no_cpython_wrapper=True, **
 
 @cache
 def _digest(folder: Path) -> str:
-    return sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).hexdigest()
+    paths = [*sorted(folder.glob("*.py")), INSTRUCTIONS]
+    return sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()

@@ -48,7 +48,7 @@ TRAINING_SHARE = 0.92
 def train(training: Training) -> bytes:
     """The fitted model in CatBoost's binary format."""
     monitor, booster = training.monitor, catboost.CatBoost(_params(training))
-    rows = _pool(training.X, training.categorical, training.labels, training.weight)
+    rows = pool(training.X, training.categorical, training.labels, training.weight)
     if monitor is None:
         booster.fit(rows)
     else:
@@ -61,8 +61,8 @@ def train(training: Training) -> bytes:
 def predictor(model: bytes, categorical: np.ndarray, has_classes: bool) -> Callable[[np.ndarray], np.ndarray]:
     """CatBoost's own ``predict``."""
     booster = catboost.CatBoost().load_model(blob=model)
-    kind = _output_kind(booster, has_classes)
-    return lambda X: booster.predict(_pool(X, categorical), kind, thread_count=1)
+    kind = output_kind(booster, has_classes)
+    return lambda X: booster.predict(pool(X, categorical), kind, thread_count=1)
 
 
 def _params(training: Training) -> dict[str, Any]:
@@ -89,11 +89,11 @@ def _loss(training: Training) -> str:
 
 
 def _fit_watched(booster: catboost.CatBoost, rows: catboost.Pool, training: Training, monitor: Monitor) -> None:
-    watched = _pool(monitor.X, training.categorical, training.watched_labels)
-    stopper = _Stopper(monitor, training.plateau(), _loss_name(booster.get_param("loss_function")))
+    watched = pool(monitor.X, training.categorical, training.watched_labels)
+    stopper = _Stopper(monitor, training.plateau(), loss_name(booster.get_param("loss_function")))
     booster.fit(rows, eval_set=None if monitor.last_step else watched, use_best_model=False, callbacks=[stopper])
     period = monitor.last_step or ROUNDS_PER_REPORT
-    kind = _output_kind(booster, training.n_classes > 0)
+    kind = output_kind(booster, training.n_classes > 0)
     stages = booster.staged_predict(watched, kind, eval_period=period, thread_count=1)
     for count, output in enumerate(stages, 1):
         monitor.report(min(count * period, booster.tree_count_), training.finish(output))
@@ -110,23 +110,23 @@ class _Stopper:
 
     def after_iteration(self, progress: Any) -> bool:
         for metric, losses in progress.metrics.get("validation", {}).items():
-            if _loss_name(metric) == self.loss_name and self.plateau.reached(progress.iteration, losses[-1]):
+            if loss_name(metric) == self.loss_name and self.plateau.reached(progress.iteration, losses[-1]):
                 return False
         return self.monitor.time_used < TRAINING_SHARE
 
 
-def _loss_name(loss: object) -> str:
+def loss_name(loss: object) -> str:
     """Without its parameters, which CatBoost respells."""
     return str(loss).partition(":")[0]
 
 
-def _output_kind(booster: catboost.CatBoost, has_classes: bool) -> str:
+def output_kind(booster: catboost.CatBoost, has_classes: bool) -> str:
     if has_classes:
         return "Probability"
-    return "Exponent" if _loss_name(booster.get_all_params()["loss_function"]) in LOG_LINK_LOSSES else "RawFormulaVal"
+    return "Exponent" if loss_name(booster.get_all_params()["loss_function"]) in LOG_LINK_LOSSES else "RawFormulaVal"
 
 
-def _pool(
+def pool(
     X: np.ndarray, categorical: np.ndarray, labels: np.ndarray | None = None, weight: np.ndarray | None = None
 ) -> catboost.Pool:
     """The numbers, then the categories as text, with -1 for a gap."""

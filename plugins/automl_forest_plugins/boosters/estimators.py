@@ -10,13 +10,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from joblib import effective_n_jobs
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 
 from automl_forest.contract.monitor import Monitor
 from automl_forest.contract.storable import Storable
 
 from .parameters import under_main_names
 from .training import Training
+from .trees import Unconvertible, pack, unpack
 
 UNWATCHED_ROUNDS = 200
 MOST_ROUNDS = 10_000
@@ -99,20 +100,39 @@ class Booster(Storable, BaseEstimator):
         return self
 
     def import_state(self, state: dict[str, Any]) -> None:
-        # Version 0.1 had n_jobs only as an option for the library.
-        options = dict(state["options"])
-        super().import_state({"n_jobs": options.pop("n_jobs", None)} | state | {"options": options})
+        super().import_state(state)
+        # Earlier states have n_jobs only as an option for the library, and the model only in the library's format.
+        if "n_jobs" not in state:
+            self.options = dict(self.options)
+            self.n_jobs = self.options.pop("n_jobs", None)
+        if "model_" in state and "trees_" not in state:
+            self._keep(_decompressed(state["model_"]))
 
     def _keep(self, model: bytes) -> None:
+        """Keep the model as our own ``trees_`` if they can hold it exactly, and else as the library's ``model_``."""
         self.__dict__.pop("_predictor", None)
-        self.model_ = zlib.compress(model, 1)
+        self.trees_: bytes | None = None
+        self.model_: bytes | None = None
+        conversion = import_module(f"{__package__}.conversion.{self.library}")
+        try:
+            self.trees_ = pack(conversion.convert(model, self.categorical_, is_classifier(self)))
+        except Unconvertible:
+            self.model_ = zlib.compress(model, 1)
 
     @cached_property
     def _predictor(self) -> Callable[[np.ndarray], np.ndarray]:
-        return self._library().predictor(_decompressed(self.model_), self.categorical_, hasattr(self, "classes_"))
+        if self.model_:
+            return self._library().predictor(zlib.decompress(self.model_), self.categorical_, is_classifier(self))
+        from .predicting import Predictor  # Most fits are never asked to predict, and need not load numba.
+
+        assert self.trees_
+        return Predictor(unpack(self.trees_))
 
     def _predict(self, X: np.ndarray) -> np.ndarray:
-        return self._finish(self._predictor(np.ascontiguousarray(X, np.float32)))
+        rows = np.ascontiguousarray(X, np.float32)
+        if rows.shape[1:] != self.categorical_.shape:
+            raise ValueError(f"X has shape {rows.shape}, but the fit had {len(self.categorical_)} columns.")
+        return self._finish(self._predictor(rows))
 
     def _library(self) -> ModuleType:
         return import_module(f"{__package__}.{self.library}")
@@ -129,7 +149,7 @@ class Booster(Storable, BaseEstimator):
 
 
 def _decompressed(model: bytes) -> bytes:
-    """Version 0.1 stored CatBoost's models as they were."""
+    """Earlier states hold CatBoost's models uncompressed."""
     return model if model.startswith(b"CBM1") else zlib.decompress(model)
 
 

@@ -7,6 +7,7 @@ from numba import extending, types
 
 FLOAT_LANES = 16
 BYTE_LANES = 64
+SCRATCH_LANES = 128
 
 intrinsic: Any = extending.intrinsic  # Callers omit the first parameter, which type checkers cannot know.
 
@@ -22,6 +23,18 @@ def either(typing: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
         return builder.asm(ir.FunctionType(choice.type, [choice.type]), "", "=r,0", [choice], False)
 
     return types.int64(types.boolean, types.int64, types.int64), generate
+
+
+@intrinsic
+def scratch(typing: Any) -> Any:
+    """Room for `SCRATCH_LANES` int32 until the kernel returns. No array can overlap it, so it may live in registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        with builder.goto_entry_block():
+            room = builder.alloca(ir.VectorType(ir.IntType(32), SCRATCH_LANES))
+        return builder.bitcast(room, ir.IntType(32).as_pointer())
+
+    return types.CPointer(types.int32)(), generate
 
 
 @intrinsic

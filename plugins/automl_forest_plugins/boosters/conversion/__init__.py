@@ -1,0 +1,1 @@
+"""Reads each library's model as `Trees`. Each module has ``convert(model, categorical, has_classes)``."""
