@@ -73,6 +73,15 @@ def test_the_best_round_is_kept_and_a_countdown_repeats_it(library):
     np.testing.assert_allclose(again.predict(X), model.predict(X), atol=1e-5)
 
 
+def test_catboost_keeps_its_best_round_when_trees_have_no_splits():
+    model = booster("CatBoost", "Classifier", depth=0, learning_rate=0.3)
+    y = (np.arange(len(X)) % np.where(np.arange(len(X)) < 200, 10, 4) == 0).astype(int)
+    monitor = fit_watched(model, X, y)
+    assert monitor.best_step < monitor.step
+    likelihoods = model.predict_proba(X[200:])[np.arange(40), y[200:]]
+    assert -np.log(likelihoods).sum() == pytest.approx(monitor.best_loss, rel=1e-5)
+
+
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_the_users_patience_holds(library):
     monitor = fit_watched(booster(library, learning_rate=0.5, early_stopping_rounds=60), X, VALUES)

@@ -97,7 +97,18 @@ def _fit_watched(booster: catboost.CatBoost, rows: catboost.Pool, training: Trai
     stages = booster.staged_predict(watched, kind, eval_period=period, thread_count=1)
     for count, output in enumerate(stages, 1):
         monitor.report(min(count * period, booster.tree_count_), training.finish(output))
-    booster.shrink(monitor.best_step or booster.tree_count_)
+    _truncate(booster, monitor.best_step or booster.tree_count_)
+
+
+def _truncate(booster: catboost.CatBoost, n_trees: int) -> None:
+    """``shrink`` refuses to keep more trees than the model has splits, so then the later leaves are set to zero."""
+    n_leaves = booster.get_tree_leaf_counts()
+    if n_trees <= np.log2(n_leaves).sum():
+        booster.shrink(n_trees)
+    else:
+        values = booster.get_leaf_values().reshape(n_leaves.sum(), -1)
+        values[n_leaves[:n_trees].sum() :] = 0
+        booster.set_leaf_values(values.ravel())
 
 
 @dataclass

@@ -41,10 +41,10 @@ class Training:
     def patience(self) -> float:
         return self.own_patience or min(max(2.5 / self.params["learning_rate"], 15), 150)
 
-    def plateau(self) -> Plateau:
+    def plateau(self, growth: float = 0.0) -> Plateau:
         """The rule for stopping early. A patience that the user has set does not grow."""
         assert self.monitor
-        growth = 0.0 if self.own_patience else PATIENCE_GROWTH
+        growth = 0.0 if self.own_patience else growth
         return Plateau(self.patience, growth, len(self.monitor.X), self.n_classes > 0)
 
     def boost(self, add_round: Callable[[int], object], watch: Callable[[], np.ndarray]) -> int:
@@ -54,7 +54,7 @@ class Training:
             for at in range(self.n_rounds):
                 add_round(at)
             return self.n_rounds
-        plateau = self.plateau()
+        plateau = self.plateau(PATIENCE_GROWTH)
         for n_done in range(1, self.n_rounds + 1):
             add_round(n_done - 1)
             if n_done % ROUNDS_PER_REPORT == 0 or n_done == self.n_rounds or monitor.time_used >= 1:

@@ -28,11 +28,9 @@ DEFAULTS = {"verbosity": 0, "disable_default_eval_metric": True}
 def train(training: Training) -> bytes:
     """The fitted model as XGBoost's UBJSON."""
     params = DEFAULTS | _objective(training) | training.params
-    kinds: Any = {
-        "feature_types": np.where(training.categorical, "c", "q").tolist(),
-        "enable_categorical": True,
-        "nthread": params["nthread"],
-    }
+    kinds: dict[str, Any] = {"nthread": params["nthread"]}
+    if training.categorical.any():  # XGBoost reads these types anew in every round.
+        kinds |= {"feature_types": np.where(training.categorical, "c", "q").tolist(), "enable_categorical": True}
     matrix: Any = partial(xgboost.QuantileDMatrix, max_bin=params.get("max_bin", 256))
     if params.get("tree_method") in ("exact", "approx"):  # These cannot read binned rows.
         matrix = xgboost.DMatrix

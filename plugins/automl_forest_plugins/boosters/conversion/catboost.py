@@ -4,6 +4,7 @@ CatBoost splits on a category's target statistic (CTR). Where that depends on on
 just a set of codes.
 """
 
+import io
 import json
 import re
 import tempfile
@@ -33,8 +34,10 @@ Json = dict[str, Any]
 
 def convert(model: bytes, categorical: np.ndarray, has_classes: bool) -> Trees:
     """Imports CatBoost, since its binary format is not documented."""
-    booster = catboost.CatBoost().load_model(blob=model)
+    booster = catboost.CatBoost().load_model(stream=io.BytesIO(model))  # One read from a blob cannot be changed.
     link = _link(booster, has_classes)
+    leaf_values = booster.get_leaf_values()
+    booster.set_leaf_values(np.zeros_like(leaf_values))  # Spelling them out would be half of the export's time.
     exported = _export(booster)
     if "oblivious_trees" not in exported:
         raise Unconvertible("trees that are not symmetric")
@@ -53,7 +56,7 @@ def convert(model: bytes, categorical: np.ndarray, has_classes: bool) -> Trees:
     chosen = np.array([split["split_index"] for tree in splits for split in tree], int)
 
     scale, bias = exported["scale_and_bias"]
-    values = (scale * booster.get_leaf_values()).reshape((1 << depths).sum(), -1).astype(np.float32)
+    values = (scale * leaf_values).reshape((1 << depths).sum(), -1).astype(np.float32)
     biases = np.zeros(values.shape[1]) + (bias or 0)
     return Trees(shapes, conditions.take(chosen), tables, values, np.zeros_like(depths), biases, link)
 
@@ -68,7 +71,7 @@ def _link(booster: catboost.CatBoost, has_classes: bool) -> Link:
 
 
 def _export(booster: catboost.CatBoost, rows: catboost.Pool | None = None) -> Json:
-    """Without the leaves, which are most of the text and are quicker to get as an array."""
+    """Without the leaves, which are most of the text."""
     with tempfile.TemporaryDirectory() as folder:
         booster.save_model(path := Path(folder) / "model", format="json", pool=rows)
         return json.loads(re.sub(rb'"leaf_\w+":\s*\[[^\]]*\],', b"", path.read_bytes()))
