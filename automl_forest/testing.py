@@ -9,15 +9,22 @@ import numpy as np
 import optuna
 import pandas as pd
 from sklearn.base import clone
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.model_selection import cross_val_score
 
 from automl_forest.contract.recipe import Member, write_recipe
 from automl_forest.contract.registry import Registry
 from automl_forest.contract.specs import Component, Learner, Problem, Stage, Task
+from automl_forest.data.preparation import prepare
 from automl_forest.estimators import CascadeClassifier, CascadeRegressor
 from automl_forest.model.model_file import load
+from automl_forest.search.study import new_study
+from automl_forest.training.stages import StageFit
 
 N_ROWS = 240
+LEAKING_AUC = 0.68
+"""About four standard errors above chance."""
 TASKS: tuple[Task, ...] = ("binary", "multiclass", "regression")
 
 
@@ -51,9 +58,12 @@ def check_stage(stage: Stage | str, plugins: Sequence[object] = (), params: dict
     for task, problem, X, y in _tables(["regression"] if spec.form == "target" else TASKS, text=spec.form == "sparse"):
         _check_cost(spec, problem, params or {})
         _check_member(member, task, X, y, plugins)
-    noise = np.random.default_rng(1).permutation(y)
-    drawn = Member("linear", stages={spec.name: _draw(spec) | (params or {})})
-    assert _skill(_cascade(drawn, task, plugins).fit(X, noise), noise) < 0.15, f"{spec.name} leaks the target"
+    drawn = _draw(spec) | (params or {})
+    if spec.form == "target":
+        _cascade(Member("linear", stages={spec.name: drawn}), task, plugins).fit(X, y)
+    else:
+        _check_for_leaks(spec, params or {}, X, plugins, classifies=False)
+        _check_for_leaks(spec, drawn, X, plugins, classifies=True)
 
 
 def _resolve(component: Any, kind: str, plugins: Sequence[object]) -> tuple[Any, list[object]]:
@@ -107,15 +117,27 @@ def _check_member(member: Member, task: Task, X: pd.DataFrame, y: np.ndarray, pl
     return model
 
 
+def _check_for_leaks(
+    stage: Stage, params: dict[str, Any], X: pd.DataFrame, plugins: list[object], classifies: bool
+) -> None:
+    """The features that its own training rows get must say nothing of their labels, if those are random."""
+    rng = np.random.default_rng(1)
+    X = X.assign(easy_to_memorise=pd.Categorical(rng.integers(N_ROWS // 3, size=N_ROWS)))
+    coins = rng.integers(2, size=N_ROWS)
+    options: dict[str, Any] = {"metric": None, "cv": 2, "seed": 0, "choose_folds": lambda *_: (2, 2)}
+    data = prepare(X, coins, classifies=classifies, registry=Registry(plugins), stages=[stage.name], **options).data
+    features = np.nan_to_num(StageFit(stage, params, fold=None, seed=0)(data).features)
+    reader = ExtraTreesClassifier(30, min_samples_leaf=5, max_features=None, random_state=0)
+    auc = cross_val_score(reader, features, coins, scoring="roc_auc", cv=3).mean()
+    assert auc < LEAKING_AUC, f"{stage.name} leaks the target: its training features give random labels away"
+
+
 def _check_cost(component: Component, problem: Problem, params: dict[str, Any]) -> None:
     assert component.cost is None or 0 < component.cost(problem, params) < np.inf, "a cost must be positive seconds"
 
 
 def _draw(component: Component) -> dict[str, Any]:
-    from automl_forest.search.trials import quiet
-
-    with quiet():
-        return dict(component.space(optuna.create_study(sampler=optuna.samplers.RandomSampler(0)).ask()))
+    return dict(component.space(new_study(optuna.samplers.RandomSampler(0)).ask()))
 
 
 def _skill(model: Any, y: np.ndarray) -> float:

@@ -24,18 +24,15 @@ PEERS = ["autogluon", "autogluon_medium", "flaml", "df21"]
 def ours(task, X, y, seconds, seed, without=None):
     from automl_forest import AutoForestClassifier, AutoForestRegressor
     from automl_forest.contract.registry import Registry
-    from automl_forest.ensemble import stack
-    from automl_forest.search import loop
+    from automl_forest.search.settings import SearchSettings
 
     settings = {
         "stages": {"stages": []},
         "layers": {"max_layers": 1},
         "mlp": {"learners": [name for name in Registry().names("learner") if name not in ("mlp", "ladder")]},
+        "optuna": {"search_settings": SearchSettings(most_draws=0)},
+        "correction": {"search_settings": SearchSettings(corrects=False)},
     }.get(without, {})
-    if without == "optuna":
-        loop.MOST_DRAWS = 0
-    if without == "correction":
-        stack.FEWEST_CORRECTED_ROWS = len(X) + 1
     estimator = AutoForestRegressor if task == "regression" else AutoForestClassifier
     return estimator(time_limit=seconds, metric=METRICS[task], random_state=seed, n_jobs=2, **settings).fit(X, y)
 

@@ -26,4 +26,4 @@ def command(monkeypatch, capsys, tmp_path):
 @pytest.fixture
 def in_threads(monkeypatch):
     """Spares a test the start-up of worker processes."""
-    monkeypatch.setattr("automl_forest.runtime.processes.Processes", lambda n_jobs, _: Threads(n_jobs))
+    monkeypatch.setattr("automl_forest.runtime.processes.Processes", lambda n_jobs, memory, _: Threads(n_jobs, memory))

@@ -17,6 +17,7 @@ from automl_forest.cli import options as o
 from automl_forest.cli.tables.dialect import Dialect
 from automl_forest.contract.errors import AutoForestError, AutoForestWarning, cause
 from automl_forest.model.files import check_writable, replacing
+from automl_forest.runtime.signals import sigterm_as_ctrl_c
 
 app = typer.Typer(
     add_completion=False,
@@ -40,6 +41,7 @@ def fit(
     learners: o.Learners = None, stages: o.Stages = None, recipe: o.Recipe = None, refits: o.Refits = 0,
     max_predict_ms: o.Latency = None, run_dir: o.RunDir = None, fresh: o.Fresh = False, scheduler: o.Scheduler = None,
     n_jobs: o.Jobs = None, memory_limit: o.Memory = None, seed: o.Seed = 0, verbose: o.Verbose = 1,
+    trust: o.Trust = False,
 ) -> None:  # fmt: skip
     """Search for a model of one column of a table, and save it."""
     options, started = dict(locals()), time.monotonic()
@@ -114,6 +116,7 @@ def compete(
     learners: o.Learners = None, stages: o.Stages = None, recipe: o.Recipe = None, refits: o.Refits = 0,
     run_dir: o.RunDir = None, fresh: o.Fresh = False, scheduler: o.Scheduler = None,
     n_jobs: o.Jobs = None, memory_limit: o.Memory = None, seed: o.Seed = 0, verbose: o.Verbose = 1,
+    trust: o.Trust = False,
 ) -> None:  # fmt: skip
     """Turn a competition's files into a checked submission and a report."""
     options, started = dict(locals()), time.monotonic()
@@ -169,7 +172,8 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):  # A redirected stream may not be able to spell a column's name.
             stream.reconfigure(errors="backslashreplace")
     try:
-        app()
+        with sigterm_as_ctrl_c():
+            app()
     except Exception as error:
         if os.environ.get("AUTOML_FOREST_DEBUG"):
             raise

@@ -40,7 +40,7 @@ Memory = Annotated[float | None, Option(help="In gigabytes; by default what the 
 Latency = Annotated[float | None, Option(help="The most that predicting one row may take.")]
 Seed = Annotated[int, Option(min=0)]
 Verbose = Annotated[int, Option(help="0 is silent; 2 logs every member.")]
-Trust = Annotated[bool, Option("--trust", help="Allow code in the model file to run.")]
+Trust = Annotated[bool, Option("--trust", help="Allow code in the model file or the run folder to run.")]
 Columns = Annotated[
     list[str] | None,
     Option(
@@ -87,6 +87,7 @@ def estimator_settings(options: dict[str, Any], started: float) -> Iterator[dict
     settings |= {"pos_label": options["positive"], "threshold": options["threshold"]}
     settings |= {name: comma_list(options[name]) for name in ("learners", "stages") if options[name] is not None}
     settings |= {"random_state": options["seed"], "run_dir": options["run_dir"] or Path(f"{options['out']}.run")}
+    settings["trust_run_dir"] = options["trust"]
     if options["recipe"]:
         settings["recipe"] = read_recipe_file(options["recipe"])
     elif options["fresh"]:

@@ -8,6 +8,10 @@ class AutoForestError(ValueError):
     """A problem that the caller can fix, said in one sentence."""
 
 
+class MetricError(AutoForestError):
+    """The user's metric raised."""
+
+
 class AutoForestWarning(UserWarning):
     """Something that the caller should know, although the work goes on."""
 

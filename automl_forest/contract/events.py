@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
+EventKind = Literal["start", "member", "best", "note", "end"]
+
 
 @dataclass(frozen=True)
 class Event:
     """One step of a fit, as the ``observe`` hook hears it."""
 
-    kind: Literal["start", "member", "best", "note", "end"]
+    kind: EventKind
     message: str
     seconds: float
     score: float | None = None

@@ -27,6 +27,7 @@ class Registry:
         self.stored_types: dict[str, type | str] = {}
         self.packages: set[str] = set()
         """The top-level packages that plugins come from, whose classes a model file may name."""
+        self._failed_observers: set[str] = set()
         self._manager = pluggy.PluginManager(PROJECT)
         self._manager.add_hookspecs(Hooks)
         # Built-ins come first, so that a clash of names costs the newcomer and not them.
@@ -79,7 +80,15 @@ class Registry:
         return [stage.name for stage in stages if stage.automatic and not stage.unsuitable(problem)]
 
     def notify(self, event: Event) -> None:
-        self._manager.hook.observe(event=event)
+        """An observer that raises hears the later events too, but is warned about only once."""
+        for observer in reversed(self._manager.hook.observe.get_hookimpls()):
+            try:
+                observer.function(**dict.fromkeys(observer.argnames, event))
+            except Exception as error:
+                if observer.plugin_name not in self._failed_observers:
+                    self._failed_observers.add(observer.plugin_name)
+                    owner = observer.plugin_name.rpartition(" at ")[0]
+                    warnings.warn(f"The observer {owner} raised {cause(error)}", AutoForestWarning, stacklevel=2)
 
     def _find(self, kind: str, name: str) -> Any:
         if (kind, name) not in self.specs:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from automl_forest.contract.errors import MetricError, cause
 from automl_forest.contract.specs import Metric
 from automl_forest.contract.storable import Storable
 from automl_forest.data.dataset import Dataset, pick
@@ -85,7 +86,10 @@ class Scorer:
         weights = {} if weight is None else {"sample_weight": weight}
         if self.metric.of_positive and self.target.positive == 0:
             y, output = 1 - y, output[:, ::-1] if self.metric.takes == "probabilities" else 1 - output
-        return float(self.metric.function(y, output, **weights))
+        try:
+            return float(self.metric.function(y, output, **weights))
+        except Exception as error:
+            raise MetricError(f"{self.metric.name} could not be computed: {cause(error)}") from error
 
 
 def covered(prediction: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Weights members by greedy selection, repeated on halves of the rows so that noise averages out."""
+"""Greedy ensemble selection (Caruana et al., 2004), repeated on halves of the rows so that noise averages out."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,9 +6,16 @@ import numpy as np
 
 from automl_forest.data.dataset import Dataset
 from automl_forest.data.scoring import Scorer
+from automl_forest.data.splits import Fold
+from automl_forest.ensemble.forward import expanding_windows
 
 STEPS = 20
+STEPS_BY_METRIC = 5
+"""A metric with no smooth loss is slower to call, and easier to overfit."""
 MOST_ROWS = 40_000
+MOST_HALVINGS = 6
+ROWS_OF_ALL_HALVINGS = 8_000
+"""A smaller table is halved several times."""
 SMALLEST_WEIGHT = 0.02
 
 
@@ -18,32 +25,50 @@ def blend_weights(
     """A weight for each prediction, and the rows' blend under weights that were chosen without them."""
     if len(predictions) == 1:
         return np.ones(1), predictions[0][rows]
-    by_loss = scorer.metric.loss is not None
-    n_halvings = int(np.clip(8_000 // len(rows), 1, 6)) if by_loss else 1
-    chosen, row_weights = [], np.zeros((len(predictions), len(rows)), np.float32)
-    for halving in range(n_halvings):
-        half = data.plan.parts(2, rows, salt=10 + halving) == 0
-        for seen in (half, ~half):
-            sample = rows[seen] if seen.any() else rows
-            sample = sample[:: len(sample) // MOST_ROWS + 1]
-            chosen.append(_select(predictions, sample, data, None if by_loss else scorer))
-            row_weights[:, ~seen] += chosen[-1][:, None] / n_halvings
-    weights = np.mean(chosen, axis=0)
+
+    def select(fold: Fold) -> np.ndarray:
+        seen = rows[fold.train] if len(fold.train) else rows
+        return _select(predictions, seen[:: len(seen) // MOST_ROWS + 1], data, scorer)
+
+    folds = _halves(rows, data, scorer)
+    selections = [select(fold) for fold in folds]
+    weights = np.mean(selections, axis=0)
     weights[weights < min(SMALLEST_WEIGHT, weights.max())] = 0
-    used = np.flatnonzero(row_weights.any(axis=1))
-    row_weights /= row_weights.sum(axis=0)
-    # Blending the differences from one member keeps rounding in the weights from shifting large values.
-    first = predictions[used[0]][rows]
-    blend = first + sum(row_weights[at, :, None] * (predictions[at][rows] - first) for at in used[1:])
-    return weights / weights.sum(), np.maximum(blend, 0) if data.y.ndim == 1 else blend
+    if data.plan.ordered:
+        folds = expanding_windows(data.plan, rows)
+        selections = [select(fold) for fold in folds]
+
+    row_weights = np.zeros((len(predictions), len(rows)), np.float32)
+    for fold, selection in zip(folds, selections):
+        row_weights[:, fold.held_out] += selection[:, None]
+    row_weights[:, ~row_weights.any(axis=0)] = 1  # The earliest rows in time get a plain mean.
+    blend = _weighted_mean([prediction[rows] for prediction in predictions], row_weights / row_weights.sum(axis=0))
+    return weights / weights.sum(), np.maximum(blend, 0) if data.is_classification else blend
 
 
-def _select(predictions: Sequence[np.ndarray], rows: np.ndarray, data: Dataset, scorer: Scorer | None) -> np.ndarray:
-    """Weights by the smooth loss or, given a scorer, by its metric."""
-    y, weights = data.y[rows], data.weights(rows)
-    if scorer is None:
-        essences = np.stack([data.loss.linear_term(y, prediction[rows]) for prediction in predictions])
-        return _greedy(essences, lambda blends: data.loss.of_linear_term(y, blends) @ weights, STEPS)
+def _halves(rows: np.ndarray, data: Dataset, scorer: Scorer) -> list[Fold]:
+    is_repeatable = scorer.metric.loss is not None and not data.plan.ordered
+    n_halvings = int(np.clip(ROWS_OF_ALL_HALVINGS // len(rows), 1, MOST_HALVINGS)) if is_repeatable else 1
+    folds = []
+    for halving in range(n_halvings):
+        is_first = data.plan.parts(2, rows, salt=10 + halving) == 0
+        first, second = np.flatnonzero(is_first), np.flatnonzero(~is_first)
+        folds += [Fold(first, second), Fold(second, first)]
+    return folds
+
+
+def _weighted_mean(predictions: Sequence[np.ndarray], row_weights: np.ndarray) -> np.ndarray:
+    """Blending the differences from one member keeps rounding in the weights from shifting large values."""
+    first, *others = np.flatnonzero(row_weights.any(axis=1)).tolist()
+    return predictions[first] + sum(row_weights[at, :, None] * (predictions[at] - predictions[first]) for at in others)
+
+
+def _select(predictions: Sequence[np.ndarray], rows: np.ndarray, data: Dataset, scorer: Scorer) -> np.ndarray:
+    """Weights by the metric's smooth loss or, if it has none, by the metric itself."""
+    if scorer.metric.loss is not None:
+        y, weights = data.y[rows], data.weights(rows)
+        terms = np.stack([data.loss.linear_term(y, prediction[rows]) for prediction in predictions])
+        return _greedy(terms, lambda blends: data.loss.of_linear_term(y, blends) @ weights, STEPS)
     scratch = np.empty_like(predictions[0])
 
     def error(blend: np.ndarray) -> float:
@@ -51,7 +76,7 @@ def _select(predictions: Sequence[np.ndarray], rows: np.ndarray, data: Dataset, 
         return scorer.error(data, scratch, rows)
 
     options = np.stack([prediction[rows] for prediction in predictions])
-    return _greedy(options, lambda blends: np.array([error(blend) for blend in blends]), STEPS // 4)
+    return _greedy(options, lambda blends: np.array([error(blend) for blend in blends]), STEPS_BY_METRIC)
 
 
 def _greedy(options: np.ndarray, errors: Callable[[np.ndarray], np.ndarray], steps: int) -> np.ndarray:

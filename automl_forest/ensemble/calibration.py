@@ -1,21 +1,23 @@
-"""Makes class probabilities mean what they say."""
+"""Temperature scaling, which makes class probabilities mean what they say."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from automl_forest.contract.storable import Storable
+from automl_forest.data.dataset import Dataset
+from automl_forest.ensemble.forward import expanding_windows
 
 SMOOTHINGS = (1e-6, 2e-3, 3e-2, 0.4)
 POWERS = (0.1, 12.0)
 MOST_CELLS = 150_000
-STIFFNESS = 1.0
+RIDGE_PENALTY = 1.0
 """A pull towards leaving probabilities as they are, which only very small tables feel."""
 
 
 @dataclass
 class Calibration(Storable):
-    """Mixes in a little of the class frequencies, then sharpens or flattens by a power."""
+    """Mixes in a little of the class frequencies, then sharpens or flattens by a power: one over the temperature."""
 
     floor: np.ndarray
     power: float
@@ -36,6 +38,19 @@ class Calibration(Storable):
         return cls(SMOOTHINGS[best] * prior, fits[best][1])
 
 
+def calibrate(probabilities: np.ndarray, rows: np.ndarray, data: Dataset) -> tuple[Calibration, np.ndarray]:
+    """A calibration of these rows' probabilities, and them calibrated. In time order, each is by earlier rows."""
+    y, weights = data.y[rows], data.weights(rows)
+    calibration = Calibration.fit(probabilities, y, weights)
+    if not data.plan.ordered:
+        return calibration, calibration(probabilities)
+    only_smoothing = Calibration(np.full(data.n_outputs, SMOOTHINGS[1] / data.n_outputs, np.float32), power=1.0)
+    calibrated = only_smoothing(probabilities)
+    for earlier, later in expanding_windows(data.plan, rows):
+        calibrated[later] = Calibration.fit(probabilities[earlier], y[earlier], weights[earlier])(probabilities[later])
+    return calibration, calibrated
+
+
 def _best_power(logs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     """The least log loss and the power that gives it, by Newton's method: the loss is convex in it."""
     logs = logs - logs.max(axis=0)
@@ -44,11 +59,11 @@ def _best_power(logs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[f
     for _ in range(8):
         odds = np.exp(np.float32(power) * logs)
         total = odds.sum(axis=0)
-        best = min(best, (weights @ (np.log(total) - power * true) + STIFFNESS * (power - 1) ** 2 / 2, power))
+        best = min(best, (weights @ (np.log(total) - power * true) + RIDGE_PENALTY * (power - 1) ** 2 / 2, power))
         odds *= logs
         mean = odds.sum(axis=0) / total
-        slope = weights @ (mean - true) + STIFFNESS * (power - 1)
-        curvature = weights @ ((odds * logs).sum(axis=0) / total - mean**2) + STIFFNESS
+        slope = weights @ (mean - true) + RIDGE_PENALTY * (power - 1)
+        curvature = weights @ ((odds * logs).sum(axis=0) / total - mean**2) + RIDGE_PENALTY
         previous, power = power, float(np.clip(max(power - slope / curvature, power / 2), *POWERS))
         if abs(power - previous) < 0.01:
             break

@@ -1,5 +1,6 @@
 """A trained member with its out-of-fold predictions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +10,11 @@ from automl_forest.contract.recipe import Member
 from automl_forest.contract.storable import Storable
 from automl_forest.data.dataset import Dataset
 from automl_forest.data.scoring import covered
-from automl_forest.ensemble.calibration import Calibration
+from automl_forest.ensemble.calibration import calibrate
 from automl_forest.ensemble.predictor import FittedMember
+from automl_forest.training.fits import FitOutput
 from automl_forest.training.fitted import FittedFold
-from automl_forest.training.trainer import Job
+from automl_forest.training.job import Job
 
 
 @dataclass(eq=False)
@@ -35,21 +37,29 @@ class Candidate(Storable):
     @classmethod
     def of(cls, job: Job, data: Dataset) -> "Candidate":
         """The result of a job that ended well."""
-        outputs = [job.outputs[at] for at in range(len(job.folds))]
-        total, count = (np.zeros((len(data), data.n_outputs), outputs[-1].prediction.dtype), np.zeros(len(data)))
-        for output in outputs:
-            total[output.rows] += output.prediction
-            count[output.rows] += 1
-        oof = total / np.where(count, count, np.nan).astype(total.dtype)[:, None]
+        oof = _out_of_fold(job.outputs, data)
         rows, calibration = covered(oof), None
         if not len(rows):
             raise AutoForestError(
                 f"No fold has rows on which to train and score {job.member} in layer {job.depth + 1}."
             )
-        if data.y.ndim == 1:
-            calibration = Calibration.fit(oof[rows], data.y[rows], data.weights(rows))
-            oof = calibration(oof.astype(np.float32))
-        models = [FittedFold(job.stages[at], each.learner) if each.learner else None for at, each in enumerate(outputs)]
-        fitted = FittedMember([model for model in models[-job.n_refits :] if model], calibration)
-        by_fold = [model for model, fold in zip(models, job.folds) if fold is not None]
-        return cls(job.member, job.depth, fitted, oof, job.seconds_spent, by_fold)
+        if data.is_classification:
+            calibration, oof[rows] = calibrate(oof[rows], rows, data)
+        models = [
+            FittedFold(job.stages[fit], output.learner) if output.learner else None
+            for fit, output in enumerate(job.outputs)
+        ]
+        validated, refitted = models[: job.n_scoring_fits], models[job.n_scoring_fits :]
+        fitted = FittedMember([model for model in refitted or validated if model], calibration)
+        return cls(job.member, job.depth, fitted, oof, job.seconds_spent, [] if job.is_out_of_bag else validated)
+
+
+def _out_of_fold(outputs: Sequence[FitOutput], data: Dataset) -> np.ndarray:
+    """Each row's mean over the fits that held it out."""
+    dtype = np.float32 if data.is_classification else np.float64
+    total, count = np.zeros((len(data), data.n_outputs), dtype), np.zeros((len(data), 1), dtype)
+    for output in outputs:
+        total[output.rows] += output.prediction
+        count[output.rows] += 1
+    count[count == 0] = np.nan
+    return total / count

@@ -1,8 +1,8 @@
 """Moves a blend towards some members and away from others.
 
 An average keeps the errors that its members share, such as being too smooth. A member that has more of such an
-error shows which way to go. So the blend's errors are regressed on each member's difference from it, in values or
-in log probabilities, with a ridge that keeps the step small where the evidence is weak.
+error shows which way to go. So the blend's residuals are regressed on each member's difference from it, in values or
+in log probabilities, with a ridge penalty that keeps the step small where the evidence is weak.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,14 +13,15 @@ from scipy.special import softmax
 
 from automl_forest.contract.storable import Storable
 from automl_forest.data.dataset import Dataset
+from automl_forest.ensemble.forward import expanding_windows
 
-STIFFNESS = 80.0
+RIDGE_PENALTY = 80.0
 """One over the variance that a coefficient is expected to have."""
 FLOOR = 1e-3
 """Members disagree wildly, and to no purpose, about the logarithms of smaller probabilities."""
-ENTRY_FEE = 0.5
+SMALLEST_GAIN = 0.5
 """The log likelihood that a member with no weight in the blend must add, since it slows prediction."""
-FURTHEST_ERROR = 3.0
+LARGEST_RESIDUAL = 3.0
 """In standard deviations, so that a few outlying targets do not set the coefficients."""
 MOST_CELLS = 500_000
 PARTS = 5
@@ -28,6 +29,8 @@ PARTS = 5
 
 @dataclass
 class Correction(Storable):
+    """A linear model of a blend's residuals."""
+
     coefficients: np.ndarray
     """One for each member, and a last one that stretches the blend itself."""
     offset: np.ndarray
@@ -56,43 +59,59 @@ def fit_correction(
     blend: np.ndarray, outputs: Sequence[np.ndarray], is_blended: np.ndarray, rows: np.ndarray, data: Dataset
 ) -> tuple[Correction, np.ndarray]:
     """The correction, and the blend with each of these rows corrected by one that was fitted without it."""
-    sample = rows[:: len(rows) * data.n_outputs // MOST_CELLS + 1]
-    y, seen, weights = data.y[sample], blend[sample], data.weights(sample)[:, None]
-    weights = weights / weights.mean()
-    terms = _terms(seen, [output[sample] for output in outputs], in_logs=y.ndim == 1)
-    # The slope and the curvature of the log likelihood are sums over rows of these errors and precisions.
-    if y.ndim == 1:
-        errors, precisions = weights * ((y[:, None] == np.arange(data.n_outputs)) - seen), weights * seen
-        terms -= (terms * seen).sum(axis=2, keepdims=True)
-        bias, means, span = np.zeros(0), np.zeros((len(terms), 0)), None
+    regression = _Regression(blend, outputs, is_blended, rows, data)
+    if data.plan.ordered:
+        every_member = np.ones_like(is_blended)  # Which of them the blend uses was chosen on later rows too.
+        held_out = [
+            (rows[later], _Regression(blend, outputs, every_member, rows[earlier], data).solve())
+            for earlier, later in expanding_windows(data.plan, rows)
+        ]
     else:
-        noise = np.mean(weights * (y - seen) ** 2) or 1.0
-        furthest = FURTHEST_ERROR * np.sqrt(noise)
-        errors, precisions = weights * np.clip(y - seen, -furthest, furthest) / noise, weights / noise
-        bias, means = np.mean(weights * (y - seen), axis=0), np.mean(weights * terms, axis=1)
-        terms -= means[:, None]
-        span = np.array([y.min(axis=0), y.max(axis=0)])
-
-    part = np.full(len(data), -1)
-    part[rows] = data.plan.parts(PARTS, rows, salt=5)
-    slopes, curvatures = [], []
-    for each in range(PARTS):
-        own = part[sample] == each
-        own_terms = terms[:, own].astype(np.float64)
-        slopes.append(np.tensordot(own_terms, errors[own]))
-        curvatures.append(np.tensordot(own_terms * precisions[own], own_terms, ([1, 2], [1, 2])))
-
-    def fitted_without(left_out: int | None) -> Correction:
-        others = [each for each in range(PARTS) if each != left_out]
-        curvature, slope = (np.sum([sums[each] for each in others], axis=0) for sums in (curvatures, slopes))
-        coefficients = _ridge(curvature, slope, is_free=np.append(is_blended, True))
-        return Correction(coefficients, bias - coefficients @ means, span)
-
+        held_out = [(rows[regression.part == each], regression.solve(without=each)) for each in range(PARTS)]
     corrected = blend.copy()
-    for each in np.unique(part[rows]):
-        own, correction = part == each, fitted_without(each)
+    for own, correction in held_out:
         corrected[own] = correction(blend[own], {at: outputs[at][own] for at in correction.members})
-    return fitted_without(None), corrected
+    return regression.solve(), corrected
+
+
+class _Regression:
+    """The gradient and the Hessian of the log likelihood, summed by parts of the rows so that one can be left out."""
+
+    def __init__(
+        self, blend: np.ndarray, outputs: Sequence[np.ndarray], is_blended: np.ndarray, rows: np.ndarray, data: Dataset
+    ) -> None:
+        self.part = data.plan.parts(PARTS, rows, salt=5)
+        self._is_free = np.append(is_blended, True)
+        stride = len(rows) * data.n_outputs // MOST_CELLS + 1
+        sample = rows[::stride]
+        y, blend, weights = data.y[sample], blend[sample], data.weights(sample)[:, None]
+        weights = weights / (weights.mean() or 1.0)
+        terms = _terms(blend, [output[sample] for output in outputs], in_logs=data.is_classification)
+        if data.is_classification:
+            is_true_class = y[:, None] == np.arange(data.n_outputs)
+            residuals, precisions = weights * (is_true_class - blend), weights * blend
+            terms -= (terms * blend).sum(axis=2, keepdims=True)
+            self._bias, self._term_means, self._span = np.zeros(0), np.zeros((len(terms), 0)), None
+        else:
+            variance = np.mean(weights * (y - blend) ** 2) or 1.0
+            largest = LARGEST_RESIDUAL * np.sqrt(variance)
+            residuals, precisions = weights * np.clip(y - blend, -largest, largest) / variance, weights / variance
+            self._bias, self._term_means = np.mean(weights * (y - blend), axis=0), np.mean(weights * terms, axis=1)
+            terms -= self._term_means[:, None]
+            self._span = np.array([y.min(axis=0), y.max(axis=0)])
+        self._gradients, self._hessians = [], []
+        for each in range(PARTS):
+            own = self.part[::stride] == each
+            own_terms = terms[:, own].astype(np.float64)
+            self._gradients.append(np.tensordot(own_terms, residuals[own]))
+            self._hessians.append(np.tensordot(own_terms * precisions[own], own_terms, ([1, 2], [1, 2])))
+
+    def solve(self, without: int | None = None) -> Correction:
+        parts = [each for each in range(PARTS) if each != without]
+        hessian = np.sum([self._hessians[each] for each in parts], axis=0)
+        gradient = np.sum([self._gradients[each] for each in parts], axis=0)
+        coefficients = _ridge(hessian, gradient, self._is_free)
+        return Correction(coefficients, self._bias - coefficients @ self._term_means, self._span)
 
 
 def _terms(blend: np.ndarray, outputs: Sequence[np.ndarray], in_logs: bool) -> np.ndarray:
@@ -104,16 +123,16 @@ def _terms(blend: np.ndarray, outputs: Sequence[np.ndarray], in_logs: bool) -> n
     return terms
 
 
-def _ridge(curvature: np.ndarray, slope: np.ndarray, is_free: np.ndarray) -> np.ndarray:
-    """One Newton step, after taking out, one by one, the terms that do not pay their fee."""
-    # The second part keeps twin members apart where an almost exact fit makes the curvature huge.
-    curvature = curvature + np.diag(STIFFNESS + 1e-9 * curvature.diagonal())
-    kept, coefficients = np.arange(len(slope)), np.zeros(len(slope))
+def _ridge(hessian: np.ndarray, gradient: np.ndarray, is_free: np.ndarray) -> np.ndarray:
+    """One Newton step, after backward elimination of the terms that gain too little."""
+    # The second part keeps twin members apart where an almost exact fit makes the Hessian huge.
+    hessian = hessian + np.diag(RIDGE_PENALTY + 1e-9 * hessian.diagonal())
+    kept, coefficients = np.arange(len(gradient)), np.zeros(len(gradient))
     while True:
-        inverse = np.linalg.inv(curvature[np.ix_(kept, kept)])
-        solution = inverse @ slope[kept]
-        worth = np.where(is_free[kept], np.inf, solution**2 / inverse.diagonal() / 2)
-        if worth.min() >= ENTRY_FEE:
+        inverse = np.linalg.inv(hessian[np.ix_(kept, kept)])
+        solution = inverse @ gradient[kept]
+        gain = np.where(is_free[kept], np.inf, solution**2 / inverse.diagonal() / 2)
+        if gain.min() >= SMALLEST_GAIN:
             coefficients[kept] = solution
             return coefficients
-        kept = np.delete(kept, worth.argmin())
+        kept = np.delete(kept, gain.argmin())

@@ -1,20 +1,25 @@
 """Decides whether another layer has earned its place.
 
-Out-of-fold scores alone cannot tell. A training row's vectors come from models that saw the rows it is
+Out-of-fold scores alone cannot tell. A training row's meta-features come from models that saw the rows it is
 validated against, and an upper layer can read their labels back out, above all where rows repeat.
 So a gain must first stand out from the noise, and then show again on rows that no layer has seen.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
+from automl_forest.contract.errors import AutoForestError
 from automl_forest.contract.recipe import Member
 from automl_forest.data.dataset import Dataset
 from automl_forest.data.scoring import Scorer, covered
 from automl_forest.ensemble.candidate import Candidate
-from automl_forest.ensemble.stack import Footing, Stack
-from automl_forest.training.trainer import Job, Trainer
+from automl_forest.ensemble.stack import Stack
+from automl_forest.ensemble.stacking import LayerInput
+from automl_forest.training.job import Job, first_error
+from automl_forest.training.trainer import Trainer
 
 FEWEST_ROWS = 100
 BLOCKS = 10
@@ -40,39 +45,76 @@ def stands_out(stack: Stack, data: Dataset, scorer: Scorer) -> bool:
 
 
 class Audit:
-    """A slim twin of the cascade, grown without a quarter of the rows and scored on them."""
+    """Tests a stack's top layer on a slim twin of the cascade, grown without a quarter of the rows.
 
-    def __init__(self, trainer: Trainer, scorer: Scorer) -> None:
+    It never waits for its own tasks. After `begin`, call `advance` after each `Scheduler.wait` until it `is_over`.
+    The twin is kept, so auditing a taller stack fits only the new layer.
+    """
+
+    def __init__(self, trainer: Trainer, scorer: Scorer, n_threads: int = 1) -> None:
         self._data = data = trainer.data
         seen, unseen = data.plan.split(4, salt=4)[-1]
-        seen = seen[:: len(seen) // AUDIT_ROWS + 1]
-        self._trainer = Trainer(data.take(seen, AUDIT_FOLDS), trainer.registry, trainer.executor)
-        self._unseen = data.take(unseen[:: len(unseen) // AUDIT_ROWS + 1], AUDIT_FOLDS)
-        self._scorer = scorer
+        self._trainer = Trainer(data.take(_thinned(seen), AUDIT_FOLDS), trainer.registry, trainer.scheduler)
+        self._unseen = data.take(_thinned(unseen), AUDIT_FOLDS)
+        self._scorer, self._n_threads = scorer, n_threads
         self._twin: Stack | None = None
-        self._errors: list[float] = []
+        self._twin_errors: list[float] = []
+        self.is_over = self.is_confirmed = False
+        self.error: AutoForestError | None = None
+        """Why a member of the twin could not be fitted, if that is how it ended."""
 
-    def confirms(self, stack: Stack, seconds: float | None = None, deadline: float = np.inf) -> bool:
-        """Whether the twin too gains by the stack's top layer."""
-        data = self._trainer.data
-        for depth, level in list(enumerate(stack.levels))[len(self._errors) :]:
-            footing = None
-            if self._twin and level.footing:
-                screens = level.footing.bridge.confident is not None
-                footing = Footing.on(self._twin.candidates, data, self._twin.oof if screens else None)
-            jobs = [Job(member, depth, footing.below if footing else None, seconds) for member in leaders(level)]
-            self._trainer.run(jobs, deadline)
-            candidates = [Candidate.of(job, data) for job in jobs]
-            self._twin = Stack.blend(candidates, data, self._scorer, self._twin, footing, bool(level.correction))
-            prediction = self._twin.model().predict(self._unseen.table, self._trainer.executor.threads)
-            self._errors.append(self._scorer.error(self._unseen, prediction))
+    def begin(self, stack: Stack, fit_seconds: float | None = None, timeout: float = math.inf) -> None:
+        self.is_over = self.is_confirmed = False
+        self._steps = self._audit(stack, fit_seconds, timeout)
+        self.advance()
+
+    def advance(self) -> None:
+        self._trainer.advance()
+        next(self._steps, None)
+
+    def _audit(self, stack: Stack, fit_seconds: float | None, timeout: float) -> Iterator[None]:
+        """Yields whenever it has to wait."""
+        for depth in range(len(self._twin_errors), len(stack.levels)):
+            level = stack.levels[depth]
+            layer_input = self._twin_input(level)
+            meta_features = layer_input.meta_features if layer_input else None
+            jobs = [Job(member, depth, meta_features, fit_seconds, timeout) for member in leaders(level)]
+            for job in jobs:
+                self._trainer.start(job)
+            while not all(job.is_over for job in jobs):
+                yield
+            if error := first_error(jobs):
+                self.is_over, self.error = True, error
+                return
+            task = self._trainer.scheduler.submit_locally(partial(self._extend_twin, jobs, layer_input, level))
+            while not task.is_over:
+                yield
+            self._twin, error_on_unseen = task.outcome()
+            self._twin_errors.append(error_on_unseen)
         before, after = (self._scorer.error(self._data, level.oof) for level in stack.levels[-2:])
-        return self._errors[-2] - self._errors[-1] > CREDIBLE_SHARE * (before - after)
+        gain_on_unseen = self._twin_errors[-2] - self._twin_errors[-1]
+        self.is_over, self.is_confirmed = True, gain_on_unseen > CREDIBLE_SHARE * (before - after)
+
+    def _twin_input(self, level: Stack) -> LayerInput | None:
+        if self._twin is None or level.input is None:
+            return None
+        screens = level.input.encoder.screening_threshold is not None
+        return LayerInput.of(self._twin.candidates, self._trainer.data, self._twin.oof if screens else None)
+
+    def _extend_twin(self, jobs: list[Job], layer_input: LayerInput | None, level: Stack) -> tuple[Stack, float]:
+        data = self._trainer.data
+        candidates = [Candidate.of(job, data) for job in jobs]
+        twin = Stack.blend(candidates, data, self._scorer, self._twin, layer_input, corrects=bool(level.correction))
+        return twin, self._scorer.error(self._unseen, twin.model().predict(self._unseen.table, self._n_threads))
 
 
-def leaders(level: Stack) -> Sequence[Member]:
+def leaders(level: Stack) -> list[Member]:
     """The heaviest members of the top layer, each with another learner."""
     heaviest: dict[str, Member] = {}
-    for at in np.argsort(-level.weights, kind="stable"):
-        heaviest.setdefault(level.candidates[at].member.learner, level.candidates[at].member)
+    for candidate in [*level.by_weight(), *level.candidates]:
+        heaviest.setdefault(candidate.member.learner, candidate.member)
     return list(heaviest.values())[:AUDIT_MEMBERS]
+
+
+def _thinned(rows: np.ndarray) -> np.ndarray:
+    return rows[:: len(rows) // AUDIT_ROWS + 1]

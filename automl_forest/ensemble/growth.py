@@ -2,59 +2,80 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from automl_forest.contract.recipe import Member
 from automl_forest.data.scoring import Scorer
 from automl_forest.ensemble.candidate import Candidate
 from automl_forest.ensemble.depth import FEWEST_ROWS, Audit, stands_out
 from automl_forest.ensemble.log import Log
-from automl_forest.ensemble.stack import Footing, Stack
-from automl_forest.training.trainer import Job, Trainer
+from automl_forest.ensemble.outcome import Outcome
+from automl_forest.ensemble.stack import Stack
+from automl_forest.ensemble.stacking import LayerInput
+from automl_forest.training.job import Job
+from automl_forest.training.trainer import Trainer
 
 
 @dataclass
 class Grower:
+    """Fits given layers, and repeats the top one for as long as that helps on unseen rows."""
+
     trainer: Trainer
     scorer: Scorer
     log: Log
     screening: bool
     min_gain: float
+    """The share by which a repeated layer must cut the loss for another to be tried."""
     corrects: bool
+    n_threads: int
+    """For what is predicted in this process."""
 
     def grow(self, layers: Sequence[Sequence[Member]], max_layers: int, last: Sequence[Member]) -> Stack:
-        """Fit the layers, repeat the top one for as long as that helps, and end with ``last`` if it is given."""
+        """``last``, unless it is empty, is one more layer at the very top."""
         data = self.trainer.data
-        stack = self._add(None, layers[0])
+        stack = self._keep(self._add_layer(None, layers[0]))
         for members in layers[1:]:
-            stack = self._add(stack, members)
-        audit = None
-        while len(stack.levels) < max_layers and len(data) >= FEWEST_ROWS and len(data.plan.folds) > 1:
-            taller = self._add(stack, layers[-1], is_final=False)
-            if not stands_out(taller, data, self.scorer):
+            stack = self._keep(self._add_layer(stack, members))
+        can_validate_depth = len(data) >= FEWEST_ROWS and len(data.plan.folds) > 1
+        while can_validate_depth and len(stack.levels) < max_layers:
+            taller = self._add_layer(stack, layers[-1])
+            if not (stands_out(taller, data, self.scorer) and self._passes_audit(taller)):
                 break
-            audit = audit or Audit(self.trainer, self.scorer)
-            if not audit.confirms(taller):
-                self.log.say("note", f"Layer {len(taller.levels)} gained only on rows that the layer below had seen.")
-                break
-            stack = taller
-            self.log.best(stack)
+            before, stack = stack, self._keep(taller)
             # Gains shrink about tenfold from one layer to the next, so after a small one there is little left.
-            before, after = (data.total_loss(level.oof) for level in stack.levels[-2:])
-            if self.min_gain and after > (1 - self.min_gain) * before:
+            if self.min_gain and data.total_loss(stack.oof) > (1 - self.min_gain) * data.total_loss(before.oof):
                 break
-        return self._add(stack, last) if last else stack
+        return self._keep(self._add_layer(stack, last)) if last else stack
 
-    def _add(self, stack: Stack | None, members: Sequence[Member], is_final: bool = True) -> Stack:
-        data, footing = self.trainer.data, None
-        if stack:
-            footing = Footing.on(stack.candidates, data, stack.oof if self.screening else None)
-        depth = len(stack.levels) if stack else 0
-        jobs = [Job(member, depth, footing.below if footing else None) for member in members]
+    def _add_layer(self, lower: Stack | None, members: Sequence[Member]) -> Stack:
+        data = self.trainer.data
+        if lower is None:
+            layer_input, jobs = None, [Job(member) for member in members]
+        else:
+            layer_input = LayerInput.of(lower.candidates, data, lower.oof if self.screening else None)
+            jobs = [Job(member, len(lower.levels), layer_input.meta_features) for member in members]
         self.trainer.run(jobs)
         candidates = [Candidate.of(job, data) for job in jobs]
-        for candidate in candidates:
-            self.log.finished(candidate)
-        taller = Stack.blend(candidates, data, self.scorer, stack, footing, self.corrects)
-        if is_final:
-            self.log.best(taller)
-        return taller
+        for job, candidate in zip(jobs, candidates):
+            self.log.member(Outcome.of(job, "ok", score=self.scorer.score(data, candidate.oof)))
+        return Stack.blend(candidates, data, self.scorer, lower, layer_input, self.corrects)
+
+    def _keep(self, stack: Stack) -> Stack:
+        self.log.best(stack)
+        return stack
+
+    def _passes_audit(self, stack: Stack) -> bool:
+        audit = self._audit
+        audit.begin(stack)
+        while not audit.is_over:
+            self.trainer.scheduler.wait()
+            audit.advance()
+        if audit.error:
+            raise audit.error
+        if not audit.is_confirmed:
+            self.log.say("note", f"Layer {len(stack.levels)} gained only on rows that the layer below had seen.")
+        return audit.is_confirmed
+
+    @cached_property
+    def _audit(self) -> Audit:
+        return Audit(self.trainer, self.scorer, self.n_threads)

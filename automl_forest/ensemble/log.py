@@ -1,56 +1,55 @@
-"""Keeps the leaderboard and the score history of a fit, and tells the observers."""
+"""Keeps the leaderboard, the notes and the score history of a fit, and tells the observers."""
 
-import time
 import warnings
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 from automl_forest.contract.errors import AutoForestWarning
-from automl_forest.contract.events import Event
-from automl_forest.contract.recipe import Member
+from automl_forest.contract.events import Event, EventKind
 from automl_forest.contract.registry import Registry
-from automl_forest.data.dataset import Dataset
-from automl_forest.data.scoring import Scorer
-from automl_forest.ensemble.candidate import Candidate
+from automl_forest.ensemble.outcome import Outcome
 from automl_forest.ensemble.stack import Stack
 
 
 @dataclass
 class Log:
+    """What the user gets to read about a fit. No decision depends on it."""
+
     registry: Registry
-    data: Dataset
-    scorer: Scorer
-    started: float
-    progress: float | None = None
+    elapsed: Callable[[], float]
+    """The seconds since the fit began."""
+    progress: Callable[[], float | None] = lambda: None
+    """The share of the budget that is used, where there is a budget."""
     rows: list[dict[str, Any]] = field(default_factory=list)
     history: list[dict[str, float]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def say(self, kind: Any, message: str, score: float | None = None) -> None:
-        self.registry.notify(Event(kind, message, time.monotonic() - self.started, score, self.progress))
+    def say(self, kind: EventKind, message: str, score: float | None = None) -> None:
+        self.registry.notify(Event(kind, message, self.elapsed(), score, self.progress()))
 
     def note(self, message: str, warn: bool = False) -> None:
-        """Something that stays on record with the model."""
+        """Something that stays on record with the model. It is said once."""
+        if message in self.notes:
+            return
         self.notes.append(message)
         self.say("note", message)
         if warn:
             warnings.warn(message, AutoForestWarning, stacklevel=2)
 
-    def finished(self, candidate: Candidate) -> dict[str, Any]:
-        score = self.scorer.score(self.data, candidate.oof)
-        return self.record(candidate.member, candidate.depth, "ok", candidate.seconds, score)
-
-    def record(
-        self, member: Member, depth: int, status: str, seconds: float, score: float | None = None, cause: str = ""
-    ) -> dict[str, Any]:
-        row = {"key": member.key_at(depth), "layer": depth + 1, **asdict(member)}
-        row |= {"status": status, "score": score, "seconds": seconds, "cause": cause}
-        self.rows.append(row)
-        self.say("member", f"{member} in layer {depth + 1}" + (f" {status}: {cause}" if cause else ""), score)
-        return row
+    def member(self, outcome: Outcome) -> None:
+        self.rows.append(outcome.row())
+        message = f"{outcome.member} in layer {outcome.depth + 1}"
+        if outcome.member.max_rows:
+            message += f", on at most {outcome.member.max_rows:,} rows"
+        if outcome.cause:
+            message += f" {outcome.status}: {outcome.cause}"
+        self.say("member", message, outcome.score)
+        if outcome.ignored_weights:
+            learner = outcome.member.learner
+            self.note(f"{learner} takes no sample weights, so they count only in its score and the blend.", warn=True)
 
     def best(self, stack: Stack) -> None:
-        score = self.scorer.score(self.data, stack.oof)
-        self.history.append({"seconds": time.monotonic() - self.started, "score": score})
+        self.history.append({"seconds": self.elapsed(), "score": stack.score})
         n_members = sum(len(level.candidates) for level in stack.pruned().levels)
-        self.say("best", f"{n_members} member(s) in {len(stack.levels)} layer(s)", score)
+        self.say("best", f"{n_members} member(s) in {len(stack.levels)} layer(s)", stack.score)

@@ -1,8 +1,8 @@
 """The predict-only cascade that every fit ends in, and that gets saved."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,38 +19,63 @@ FEWEST_THREADED_ROWS = 200
 
 @dataclass
 class FittedMember(Storable):
+    """A member's fits, whose mean is its prediction."""
+
     folds: list[FittedFold]
     calibration: Calibration | None
 
 
 @dataclass
-class Bridge(Storable):
-    """Makes the next layer's extra features from some members' vectors, and says which rows go on."""
+class MetaEncoder(Storable):
+    """Makes the next layer's meta-features from some members' outputs, and says which rows go on."""
 
-    feeders: list[int]
+    sources: list[int]
+    """The positions of those members in their layer."""
     centre: np.ndarray
     projection: np.ndarray | None
-    """Narrows vectors that would be too wide."""
-    confident: float | None
+    """Narrows outputs that would be too wide."""
+    screening_threshold: float | None
     """Rows whose top probability is above this leave the cascade."""
 
     def __call__(self, outputs: Sequence[np.ndarray]) -> np.ndarray:
         if self.projection is not None:
             return (sum(outputs) / len(outputs) @ self.projection).astype(np.float32)
-        # With two classes, one column says it all.
-        return np.concatenate(
-            [output[:, -len(self.centre) :] - self.centre for output in outputs], axis=1, dtype=np.float32
-        )
+        width = len(self.centre)  # With two classes, the last column says it all.
+        return np.concatenate([output[:, -width:] - self.centre for output in outputs], axis=1, dtype=np.float32)
+
+    def import_state(self, state: dict[str, Any]) -> None:
+        super().import_state(_renamed(state, feeders="sources", confident="screening_threshold"))
 
 
 @dataclass
 class Layer(Storable):
+    """Members, and how their outputs are blended."""
+
     members: list[FittedMember]
     weights: np.ndarray
     """Of the members. What is left of one goes to the blend of the layers below."""
     calibration: Calibration | None
     correction: Correction | None = None
-    bridge: Bridge | None = None
+    meta_encoder: MetaEncoder | None = None
+    """None in the top layer."""
+
+    @property
+    def blended(self) -> set[int]:
+        """The positions of the members that count in the blend or its correction."""
+        return {*np.flatnonzero(self.weights), *(self.correction.members if self.correction else ())}
+
+    @property
+    def needed(self) -> set[int]:
+        """Those, and the ones that the next layer reads."""
+        return self.blended.union(self.meta_encoder.sources if self.meta_encoder else ())
+
+    def blend(self, outputs: Mapping[int, np.ndarray], below: np.ndarray | None) -> np.ndarray:
+        blend: Any = sum(weight * outputs[at] for at, weight in enumerate(self.weights) if weight)
+        if below is not None:
+            blend = blend + max(0.0, 1 - self.weights.sum()) * below
+        if self.calibration:
+            blend = self.calibration(blend)
+        return self.correction(blend, outputs) if self.correction else blend
 
     def importances(self) -> np.ndarray | None:
         """The mean ``feature_importances_`` of the models that see the table's own columns and have them."""
@@ -62,57 +87,98 @@ class Layer(Storable):
         width = min(map(len, known))
         return np.mean([each[:width] for each in known], axis=0)
 
+    def import_state(self, state: dict[str, Any]) -> None:
+        super().import_state(_renamed(state, bridge="meta_encoder"))
+
 
 @dataclass
 class Model(Storable):
+    """The layers of a cascade, from the bottom."""
+
     layers: list[Layer]
 
     def predict(self, table: Table, n_jobs: int = 1) -> np.ndarray:
         """Class probabilities, or values, with one column per class or target."""
-        return np.concatenate([self._run(chunk, n_jobs, False)[0] for chunk in _chunks(table)])
+        return np.concatenate([self._climb(chunk, n_jobs).prediction for chunk in _chunks(table)])
 
     def vectors(self, table: Table, n_jobs: int = 1) -> np.ndarray:
         """The outputs of the top layer's members, side by side."""
-        return np.concatenate([self._run(chunk, n_jobs, True)[1] for chunk in _chunks(table)])
+        return np.concatenate([self._vectors(chunk, n_jobs) for chunk in _chunks(table)])
 
     def first_outputs(self, table: Table, n_jobs: int = 1) -> list[np.ndarray]:
         """The output of each member of the first layer."""
-        return list(_outputs(dict(enumerate(self.layers[0].members)), table, {}, None, 0, n_jobs).values())
+        first = self.layers[0]
+        return list(_Ascent(table, n_jobs).outputs(first, range(len(first.members))).values())
 
-    def _run(self, table: Table, n_jobs: int, wants_vectors: bool) -> tuple[np.ndarray, np.ndarray]:
-        rows = np.arange(len(table))
-        features: dict[int, np.ndarray] = {}
-        result = top = np.empty(0)
-        vectors = None
-        for depth, layer in enumerate(self.layers):
-            bridge, correction = layer.bridge, layer.correction
-            needed = {*np.flatnonzero(layer.weights), *(bridge.feeders if bridge else ())}
-            needed.update(correction.members if correction else ())
-            needed = set(range(len(layer.members))) if wants_vectors else needed
-            outputs = _outputs({at: layer.members[at] for at in needed}, table, features, vectors, depth, n_jobs)
-            blend: Any = sum(weight * outputs[at] for at, weight in enumerate(layer.weights) if weight)
-            if depth:
-                blend = blend + max(0.0, 1 - layer.weights.sum()) * result[rows]
-            blend = layer.calibration(blend) if layer.calibration else blend
-            blend = correction(blend, outputs) if correction else blend
-            if depth:
-                result[rows] = blend
-            else:
-                result = blend
-            if wants_vectors:
-                # A row that was screened out keeps its last blend in place of the members above.
-                top = np.tile(result, len(self.layers[-1].members))
-                if layer is self.layers[-1]:
-                    top[rows] = np.concatenate([outputs[at] for at in sorted(outputs)], axis=1)
-            if bridge:
-                vectors = bridge([outputs[at] for at in bridge.feeders])
-                if bridge.confident is not None:
-                    unsure = np.flatnonzero(blend.max(axis=1) <= bridge.confident)
-                    if not len(unsure):
-                        break
-                    rows, table, vectors = rows[unsure], table.take(unsure), vectors[unsure]
-                    features = {stage: values[unsure] for stage, values in features.items()}
-        return result, top
+    def _climb(self, table: Table, n_jobs: int) -> "_Ascent":
+        ascent = _Ascent(table, n_jobs)
+        for layer in self.layers:
+            if len(ascent.rows):
+                ascent.pass_through(layer)
+        return ascent
+
+    def _vectors(self, table: Table, n_jobs: int) -> np.ndarray:
+        top = self.layers[-1]
+        ascent = Model(self.layers[:-1])._climb(table, n_jobs)
+        if len(ascent.rows) == len(table):
+            return np.concatenate(list(ascent.outputs(top, range(len(top.members))).values()), axis=1)
+        # A row that was screened out keeps its last blend in place of the members above.
+        vectors = np.tile(ascent.prediction, len(top.members))
+        if len(ascent.rows):
+            vectors[ascent.rows] = np.concatenate(list(ascent.outputs(top, range(len(top.members))).values()), axis=1)
+        return vectors
+
+
+@dataclass
+class _Ascent:
+    """One table on its way up the layers. Screening may leave fewer of its rows at each."""
+
+    table: Table
+    n_jobs: int
+    depth: int = 0
+    meta_features: np.ndarray | None = None
+    stage_features: dict[int, np.ndarray] = field(default_factory=dict)
+    rows: np.ndarray = field(init=False)
+    """Where the rows that are left stood at first."""
+    prediction: np.ndarray = field(init=False)
+    """For all rows, from the highest layer that each has passed."""
+
+    def __post_init__(self) -> None:
+        self.rows = np.arange(len(self.table))
+
+    def pass_through(self, layer: Layer) -> None:
+        outputs = self.outputs(layer, layer.needed)
+        if self.depth == 0:
+            self.prediction = layer.blend(outputs, below=None)
+        else:
+            self.prediction[self.rows] = layer.blend(outputs, below=self.prediction[self.rows])
+        self.depth += 1
+        if encoder := layer.meta_encoder:
+            self.meta_features = encoder([outputs[at] for at in encoder.sources])
+            if encoder.screening_threshold is not None:
+                unsure = np.flatnonzero(self.prediction[self.rows].max(axis=1) <= encoder.screening_threshold)
+                self.rows, self.table = self.rows[unsure], self.table.take(unsure)
+                self.meta_features = self.meta_features[unsure]
+                self.stage_features = {stage: values[unsure] for stage, values in self.stage_features.items()}
+
+    def outputs(self, layer: Layer, positions: Iterable[int]) -> dict[int, np.ndarray]:
+        """Each of these members' mean over its folds."""
+
+        def predict(fold: FittedFold) -> np.ndarray:
+            return fold.predict(self.table, self.stage_features, self.meta_features, self.depth)
+
+        members = {at: layer.members[at] for at in positions}
+        folds = [fold for member in members.values() for fold in member.folds]
+        if self.n_jobs > 1 and len(self.table) >= FEWEST_THREADED_ROWS:
+            with ThreadPoolExecutor(self.n_jobs) as pool:
+                predictions = pool.map(predict, folds)
+        else:
+            predictions = map(predict, folds)
+        outputs = {}
+        for at, member in members.items():
+            mean = np.mean([next(predictions) for _ in member.folds], axis=0)
+            outputs[at] = member.calibration(mean) if member.calibration else mean
+        return outputs
 
 
 def _chunks(table: Table) -> Iterator[Table]:
@@ -121,27 +187,6 @@ def _chunks(table: Table) -> Iterator[Table]:
     return (table.take(slice(start, start + CHUNK_ROWS)) for start in range(0, len(table), CHUNK_ROWS))
 
 
-def _outputs(
-    members: dict[int, FittedMember],
-    table: Table,
-    features: dict[int, np.ndarray],
-    vectors: np.ndarray | None,
-    depth: int,
-    n_jobs: int,
-) -> dict[int, np.ndarray]:
-    """Each member's mean over its folds."""
-
-    def predict(fold: FittedFold) -> np.ndarray:
-        return fold.predict(table, features, vectors, depth)
-
-    folds = [fold for member in members.values() for fold in member.folds]
-    if n_jobs > 1 and len(table) >= FEWEST_THREADED_ROWS:
-        with ThreadPoolExecutor(n_jobs) as pool:
-            predictions = pool.map(predict, folds)
-    else:
-        predictions = map(predict, folds)
-    outputs = {}
-    for at, member in members.items():
-        mean = np.mean([next(predictions) for _ in member.folds], axis=0)
-        outputs[at] = member.calibration(mean) if member.calibration else mean
-    return outputs
+def _renamed(state: dict[str, Any], **new_names: str) -> dict[str, Any]:
+    """Format 1 had other names for these attributes."""
+    return {new_names.get(name, name): value for name, value in state.items()}

@@ -1,18 +1,23 @@
 """Cascades whose composition Optuna searches."""
 
+import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
-from automl_forest.contract.errors import AutoForestError
 from automl_forest.contract.registry import Registry
-from automl_forest.estimators.base import Classifier, Estimator, Regressor
+from automl_forest.data.preparation import Prepared
+from automl_forest.ensemble.log import Log
+from automl_forest.ensemble.stack import Stack
+from automl_forest.estimators.base import Classifier, Estimator, FitArguments, Regressor
 from automl_forest.estimators.components import enlist
 from automl_forest.model.diagnostics import held_out_importance
-from automl_forest.runtime.choice import open_executor
-from automl_forest.runtime.resources import spare_memory
+from automl_forest.runtime.choice import open_scheduler
+from automl_forest.runtime.scheduler import Scheduler
 from automl_forest.search.budget import Budget
+from automl_forest.search.settings import SearchSettings
+from automl_forest.training import fits
 from automl_forest.training.trainer import Trainer
 
 DEFAULT_SECONDS = 60
@@ -20,57 +25,72 @@ DEFAULT_SECONDS = 60
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class AutoForest(Estimator):
+    """Sets a search up, runs it, and keeps its best cascade."""
+
     time_limit: float | None = None
     n_trials: int | None = None
     max_layers: int = 3
     max_predict_ms: float | None = None
     run_dir: str | PathLike[str] | None = None
+    trust_run_dir: bool = True
+    search_settings: SearchSettings | None = None
     verbose: int = 1
 
-    def _fit(self, arguments: tuple[Any, ...], registry: Registry, started: float) -> None:
-        for name in ("time_limit", "n_trials", "max_layers", "max_predict_ms", "memory_limit"):
-            if getattr(self, name) is not None and not getattr(self, name) > 0:
-                raise AutoForestError(f"{name} must be positive, not {getattr(self, name)!r}.")
-        seconds = DEFAULT_SECONDS if self.time_limit is None and self.n_trials is None else self.time_limit
+    def _fit(self, arguments: FitArguments, registry: Registry, started: float) -> None:
         learners = None if self.learners is None else enlist(self.learners, registry, "learner")
         stages = None if self.stages is None else enlist(self.stages, registry, "stage")
         with ExitStack() as opened:
             # Workers start first, and do their imports while this process does its own and reads the data.
-            executor = opened.enter_context(open_executor(self.executor or "processes", self.n_jobs, self.memory_limit))
-            from automl_forest.search.latency import Latency
-            from automl_forest.search.loop import Search
-            from automl_forest.search.menu import Menu
-            from automl_forest.search.run_folder import RunFolder
-
-            budget = Budget(started, seconds, self.n_trials, executor.slots, spare_memory(self.memory_limit))
-            folder = None if self.run_dir is None else opened.enter_context(RunFolder(self.run_dir, registry))
-            earlier = folder.plan if folder else {}
-            plan = {"seed": earlier.get("seed", self._seed())}
-
-            def choose_folds(*shape: int) -> tuple[int, int]:
-                plan["folds"] = earlier.get("folds") or budget.folds(*shape)
-                return plan["folds"]
-
-            prepared, log = opened.enter_context(
-                self._logged(
-                    arguments, registry, started, seed=plan["seed"], stages=stages or (), choose_folds=choose_folds
-                )
+            scheduler = opened.enter_context(
+                open_scheduler(self.executor or "processes", self.n_jobs, self.memory_limit, [fits.__name__])
             )
-            data, schema = prepared.data, prepared.schema
-            if folder:
-                folder.claim(plan, prepared)
-            trainer = Trainer(data, registry, executor, self.refits, bags=False)
-            menu = Menu(trainer, budget, learners, stages)
-            if executor.threads > 1:  # Units in this process must not see an import under way.
-                trainer.preload(menu.learners, menu.stages)
-            latency = None if self.max_predict_ms is None else Latency(self.max_predict_ms, schema, arguments[0])
-            search = Search(trainer, prepared.scorer, log, budget, menu, self.max_layers, latency, folder)
+            from automl_forest.search.assembly import assemble
+            from automl_forest.search.run_folder import RunFolder
+            from automl_forest.search.study import study_of
+
+            budget = self._budget(scheduler, started)
+            folder = None
+            if self.run_dir is not None:
+                folder = opened.enter_context(RunFolder(self.run_dir, registry, self.trust_run_dir))
+            plan = self._plan(folder.record.get("plan") if folder else None)
+
+            def choose_folds(n_rows: int, n_features: int, n_outputs: int) -> tuple[int, int]:
+                return plan.setdefault("folds", budget.folds(n_rows, n_features, n_outputs))
+
+            prepared = self._prepare(arguments, registry, plan["seed"], stages or (), choose_folds)
+            log = opened.enter_context(self._logging(prepared, Log(registry, budget.elapsed)))
+            trainer = Trainer(
+                prepared.data, registry, scheduler, self.refits, uses_bags=False, uses_spare_cores=budget.is_timed
+            )
+            search = assemble(
+                prepared,
+                trainer,
+                budget,
+                log,
+                learners=learners,
+                stages=stages,
+                max_layers=self.max_layers or 1,
+                max_predict_ms=self.max_predict_ms,
+                folder=folder,
+                plan=plan,
+            )
             stack = search.run()
-            self.study_ = search.trials.study
-            used = [(column.name, span) for column, span in zip(schema.columns, schema.spans) if column.is_used]
-            rises = held_out_importance(stack, data, [span for _, span in used], budget.wrap_up_deadline)
-            importance = None if rises is None else {name: float(rise) for (name, _), rise in zip(used, rises)}
-            self._keep(stack, prepared, log, importance)
+            self.study_ = study_of(search.state.records)
+            self._keep(stack, prepared, log, _importance(stack, prepared, budget.seconds_to_return()))
+
+    def _budget(self, scheduler: Scheduler, started: float) -> Budget:
+        clock = scheduler.executor.now
+        started = clock() - (time.monotonic() - started)
+        seconds = DEFAULT_SECONDS if self.time_limit is None and self.n_trials is None else self.time_limit
+        settings = self.search_settings or SearchSettings()
+        return Budget(seconds, self.n_trials, lambda: clock() - started, lambda: scheduler.cores, settings)
+
+    def _plan(self, earlier: dict[str, Any] | None) -> dict[str, Any]:
+        """The seed and the folds of the run folder's last call, unless the user asks for another seed."""
+        seed = self._seed()
+        if earlier and (self.random_state is None or earlier["seed"] == seed):
+            return dict(earlier)
+        return {"seed": seed}
 
 
 class AutoForestClassifier(Classifier, AutoForest):
@@ -86,10 +106,21 @@ class AutoForestClassifier(Classifier, AutoForest):
     max_layers : the deepest cascade to consider.
     max_predict_ms : the most that predicting one row may take on this machine.
     run_dir : a folder that keeps finished work, so that a later call continues the search.
+    trust_run_dir : whether code that the folder holds, such as a notebook's learner, may be loaded from it.
     executor : ``"processes"`` (the default), ``"threads"`` or a Dask client.
-    metric, cv, refits, plugins, n_jobs, memory_limit, random_state, verbose : as in `CascadeClassifier`.
+    search_settings : other thresholds for the search's policy, for experiments.
+    columns, metric, pos_label, threshold, cv, refits, plugins : as in `CascadeClassifier`.
+    n_jobs, memory_limit, random_state, verbose : likewise.
     """
 
 
 class AutoForestRegressor(Regressor, AutoForest):
     """Searches for the best cascade for numeric targets. See `AutoForestClassifier`; the default metric is RMSE."""
+
+
+def _importance(stack: Stack, prepared: Prepared, seconds: float) -> dict[str, float] | None:
+    """By column, as far as the seconds allow."""
+    schema = prepared.schema
+    spans = {column.name: span for column, span in zip(schema.columns, schema.spans) if column.is_used}
+    rises = held_out_importance(stack, prepared.data, list(spans.values()), time.monotonic() + seconds)
+    return None if rises is None else dict(zip(spans, rises.tolist()))

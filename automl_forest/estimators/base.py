@@ -1,15 +1,16 @@
 """What the four estimators share."""
 
+import copy
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
@@ -18,6 +19,8 @@ from automl_forest.data.preparation import Prepared, prepare
 from automl_forest.data.target import check_threshold
 from automl_forest.ensemble.log import Log
 from automl_forest.ensemble.stack import Stack
+from automl_forest.estimators.components import estimators_of
+from automl_forest.estimators.validation import validate
 from automl_forest.model.result import Result
 from automl_forest.model.saveable import Saveable
 from automl_forest.runtime.resources import cores
@@ -34,7 +37,19 @@ LEADERBOARD_COLUMNS = [
     "seconds",
     "cause",
     "params",
+    "max_rows",
+    "traceback",
 ]
+
+
+class FitArguments(NamedTuple):
+    """What the user passed to ``fit``."""
+
+    X: Any
+    y: Any
+    sample_weight: Any
+    groups: Any
+    X_unlabeled: Any
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -63,12 +78,13 @@ class Estimator(Saveable, BaseEstimator):
         ``X_unlabeled`` goes to the stages and learners that can learn from rows with no label.
         """
         started = time.monotonic()
+        validate(self.get_params(deep=False))
         plugins = list(self.plugins or ())
         if self.verbose:
             from automl_forest.estimators.progress import ProgressDisplay
 
             plugins.append(ProgressDisplay(self.verbose))
-        self._fit((X, y, sample_weight, groups, X_unlabeled), Registry(plugins), started)
+        self._fit(FitArguments(X, y, sample_weight, groups, X_unlabeled), Registry(plugins), started)
         return self
 
     def export_state(self) -> dict[str, Any]:
@@ -101,6 +117,7 @@ class Estimator(Saveable, BaseEstimator):
     def leaderboard_(self) -> pd.DataFrame:
         """Every member that was tried, the best first, with its weight or the cause of its failure."""
         board = pd.DataFrame(self._result.leaderboard, columns=LEADERBOARD_COLUMNS)
+        board["max_rows"] = board["max_rows"].astype("Int64")
         board["stages"] = [", ".join(stages) for stages in board["stages"]]
         return board.sort_values(
             "score", ascending=not self._result.greater_is_better, kind="stable", ignore_index=True
@@ -138,20 +155,37 @@ class Estimator(Saveable, BaseEstimator):
             raise AttributeError("The training table had no column names.")
         return np.array([column.name for column in self._result.schema.columns], object)
 
-    def _fit(self, arguments: tuple[Any, ...], registry: Registry, started: float) -> None:
+    def _fit(self, arguments: FitArguments, registry: Registry, started: float) -> None:
         raise NotImplementedError
 
-    @contextmanager
-    def _logged(
-        self, arguments: Any, registry: Registry, started: float, **plan: Any
-    ) -> Iterator[tuple[Prepared, Log]]:
-        """Prepare the data, and tell the observers when the work starts and ends."""
-        plan |= {name: getattr(self, name) for name in ("metric", "cv", "columns", "pos_label")}
-        prepared = prepare(*arguments, **plan, classifies=is_classifier(self), registry=registry)
-        data, target = prepared.data, prepared.scorer.target
+    def _prepare(
+        self,
+        arguments: FitArguments,
+        registry: Registry,
+        seed: int,
+        stages: Sequence[str],
+        choose_folds: Callable[[int, int, int], tuple[int, int]],
+    ) -> Prepared:
+        prepared = prepare(
+            *arguments,
+            classifies=is_classifier(self),
+            metric=self.metric,
+            cv=self.cv,
+            seed=seed,
+            registry=registry,
+            choose_folds=choose_folds,
+            stages=stages,
+            columns=self.columns,
+            pos_label=self.pos_label,
+        )
         if self.threshold is not None:
-            check_threshold(self.threshold, target)
-        log = Log(registry, data, prepared.scorer, started)
+            check_threshold(self.threshold, prepared.scorer.target)
+        return prepared
+
+    @contextmanager
+    def _logging(self, prepared: Prepared, log: Log) -> Iterator[Log]:
+        """Tell the observers when the work starts and ends, and what there is to say about the table."""
+        data, target = prepared.data, prepared.scorer.target
         try:
             task = f"{data.task} task on {len(data):,} rows, scored by {prepared.scorer.metric.name}"
             log.say("start", f"{task}; the positive class is {target.pos_label!r}" if data.task == "binary" else task)
@@ -159,12 +193,21 @@ class Estimator(Saveable, BaseEstimator):
                 log.note(note)
             for warning in prepared.warnings:
                 log.note(warning, warn=True)
-            yield prepared, log
+            yield log
         finally:
             log.say("end", "done")
 
     def _keep(self, stack: Stack, prepared: Prepared, log: Log, importance: dict[str, float] | None = None) -> None:
+        members = [candidate.member for level in stack.levels for candidate in level.candidates]
+        n_rows = prepared.data.problem.n_rows
+        if samples := [member.max_rows for member in members if member.max_rows and member.max_rows < n_rows]:
+            log.note(
+                f"{len(samples)} of the model's {len(members)} member(s) trained on a sample of the rows, of as few as "
+                f"{min(samples):,}; max_rows in the leaderboard says which. More time or memory would give them all."
+            )
         self.result_ = Result.of(stack, prepared, log, importance)
+        if estimators := estimators_of(members, log.registry):
+            self.result_.recipe["estimators"] = estimators
         self.member_oof_ = {each.key: self.result_.output(each.oof) for each in stack.levels[0].candidates}
 
     def _seed(self) -> int:
@@ -192,10 +235,8 @@ class Estimator(Saveable, BaseEstimator):
 
     def __sklearn_clone__(self) -> Self:
         # Plugin modules and Dask clients cannot be copied, and need not be.
-        params = self.get_params(deep=False).items()
-        return type(self)(
-            **{name: value if name in ("plugins", "executor") else clone(value, safe=False) for name, value in params}
-        )
+        without_them = copy.copy(self).set_params(plugins=None, executor=None)
+        return BaseEstimator.__sklearn_clone__(without_them).set_params(plugins=self.plugins, executor=self.executor)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

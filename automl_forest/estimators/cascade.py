@@ -1,5 +1,6 @@
 """Cascades whose composition the user chooses."""
 
+import time
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -12,18 +13,23 @@ from automl_forest.contract.errors import AutoForestError
 from automl_forest.contract.recipe import Member, read_recipe
 from automl_forest.contract.registry import Registry
 from automl_forest.ensemble.growth import Grower
-from automl_forest.estimators.base import Classifier, Estimator, Regressor
-from automl_forest.estimators.components import enlist
-from automl_forest.runtime.choice import open_executor
+from automl_forest.ensemble.log import Log
+from automl_forest.estimators.base import Classifier, Estimator, FitArguments, Regressor
+from automl_forest.estimators.components import enlist, enlist_from_recipe
+from automl_forest.runtime.choice import open_scheduler
 from automl_forest.runtime.resources import cores
+from automl_forest.training import fits
 from automl_forest.training.trainer import Trainer
 
 DEEP_FOREST = ("random_forest", "random_forest", "extra_trees", "extra_trees")
 FOLDS = 5
+MAX_LAYERS = 20
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Cascade(TransformerMixin, Estimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class Cascade(TransformerMixin, Estimator):
+    """Grows the cascade that its parameters describe. As a transformer, it gives its top layer's outputs."""
+
     recipe: Mapping[str, Any] | None = None
     max_layers: int | None = None
     min_gain: float = 0.1
@@ -53,35 +59,47 @@ class Cascade(TransformerMixin, Estimator, auto_wrap_output_keys=None):  # type:
         importances[schema.positions] = by_column
         return importances
 
-    def _fit(self, arguments: tuple[Any, ...], registry: Registry, started: float) -> None:
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The columns of `transform`: each member's key, with the class or the target's position."""
+        target = self._result.target
+        outputs = range(target.n_outputs) if target.classes is None else target.classes
+        return np.array([f"{key}_{output}" for key in self._result.keys[-1] for output in outputs], object)
+
+    def _fit(self, arguments: FitArguments, registry: Registry, started: float) -> None:
         learners = enlist(DEEP_FOREST if self.learners is None else self.learners, registry, "learner")
-        stages = enlist(self.stages or [], registry, "stage")
+        stages = enlist([] if self.stages is None else self.stages, registry, "stage")
         last = enlist([] if self.final_learner is None else self.final_learner, registry, "learner")
         if not learners:
             raise AutoForestError("A cascade needs at least one learner.")
-        written = None if self.recipe is None else read_recipe(self.recipe)
-        used = [*stages, *(name for layer in written or () for member in layer for name in member.stages)]
-        plan = {"seed": self._seed(), "stages": used, "choose_folds": lambda *_: (FOLDS, FOLDS)}
-        with (
-            open_executor(self.executor or "threads", self.n_jobs, self.memory_limit) as executor,
-            self._logged(arguments, registry, started, **plan) as (prepared, log),
-        ):
+        written: list[list[Member]] = []
+        if self.recipe is not None:
+            written = read_recipe(self.recipe)
+            enlist_from_recipe(self.recipe, registry)
+        used_stages = [*stages, *(name for layer in written for member in layer for name in member.stages)]
+        with open_scheduler(self.executor or "threads", self.n_jobs, self.memory_limit, [fits.__name__]) as scheduler:
+            prepared = self._prepare(arguments, registry, self._seed(), used_stages, lambda *_: (FOLDS, FOLDS))
             data = prepared.data
-            automatic = registry.automatic_stages(data.problem)
+            all_stages = registry.automatic_stages(data.problem) + stages
 
             def members(names: list[str]) -> list[Member]:
-                return [Member(name, stages={stage: {} for stage in automatic + stages}) for name in names]
+                return [Member(name, stages={stage: {} for stage in all_stages}) for name in names]
 
-            layers = written or [members(learners)]
             # A recipe is fitted as it is written, unless more layers are asked for.
-            max_layers = self.max_layers or (20 if self.recipe is None else len(layers))
-            screens = self.screening and data.y.ndim == 1
-            corrects = bool(self.recipe and self.recipe.get("correction"))
-            trainer = Trainer(data, registry, executor, self.refits)
-            grower = Grower(trainer, prepared.scorer, log, screens, self.min_gain, corrects)
-            stack = grower.grow([_told_apart(layer) for layer in layers[:max_layers]], max_layers, members(last))
-            self._keep(stack, prepared, log)
-            self.oof_vectors_ = stack.vectors()
+            max_layers = self.max_layers or len(written) or MAX_LAYERS
+            layers = [_told_apart(layer) for layer in written[:max_layers] or [members(learners)]]
+            with self._logging(prepared, Log(registry, lambda: time.monotonic() - started)) as log:
+                grower = Grower(
+                    Trainer(data, registry, scheduler, self.refits),
+                    prepared.scorer,
+                    log,
+                    screening=self.screening and data.is_classification,
+                    min_gain=self.min_gain,
+                    corrects=bool(self.recipe and self.recipe.get("correction")),
+                    n_threads=cores(self.n_jobs),
+                )
+                stack = grower.grow(layers, max_layers, members(last))
+                self._keep(stack, prepared, log)
+                self.oof_vectors_ = stack.vectors()
 
 
 class CascadeClassifier(Classifier, Cascade):
@@ -99,6 +117,9 @@ class CascadeClassifier(Classifier, Cascade):
     min_gain : the share by which an upper layer must cut the loss for another to be tried; 0 always tries.
     final_learner : one more layer of just this learner, such as ``"lightgbm"``.
     screening : whether confident rows skip the upper layers.
+    columns : how to read some columns, as in ``{"zip": "category"}``; also number, date, text and ignore.
+    pos_label : of two classes, the positive one; by default true, yes or 1, and otherwise the rarer.
+    threshold : the probability from which `predict` gives the positive class. It can be set with no new fit.
     metric : a name, a `Metric`, a scorer or ``f(y_true, y_pred)``; ``"log_loss"`` by default.
     cv : a number of folds, ``"time"`` for rows in time order, a splitter, or index pairs.
     refits : fit each member on all rows with this many seeds, in place of its fold models.

@@ -25,7 +25,7 @@ CORE_TYPES = {
     for name, home in {
         "auto_classifier": "estimators.auto:AutoForestClassifier",
         "auto_regressor": "estimators.auto:AutoForestRegressor",
-        "bridge": "ensemble.predictor:Bridge",
+        "bridge": "ensemble.predictor:MetaEncoder",
         "calibration": "ensemble.calibration:Calibration",
         "correction": "ensemble.correction:Correction",
         "candidate": "ensemble.candidate:Candidate",
@@ -53,6 +53,8 @@ CORE_TYPES = {
         "target": "data.target:Target",
     }.items()
 }
+_HOMES = {home.partition(":")[2]: home for home in CORE_TYPES.values()} | {"Bridge": CORE_TYPES["bridge"]}
+"""By class name, which is how a pickle of format 1 knows them."""
 
 
 def write(
@@ -168,7 +170,7 @@ class _Reader:
             with self._archive.open(content) as file:
                 return np.lib.format.read_array(file, allow_pickle=False)
         data = self._archive.read(content)
-        return data if kind == "bytes" else foreign.loads(kind, data, self._registry.packages, self._trust)
+        return data if kind == "bytes" else foreign.loads(kind, data, self._registry.packages, self._trust, _HOMES)
 
 
 def _home(cls: type) -> str:

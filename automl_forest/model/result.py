@@ -45,7 +45,7 @@ class Result(Storable):
     @classmethod
     def of(cls, stack: Stack, prepared: Prepared, log: Log, importance: dict[str, float] | None) -> "Result":
         data, scorer = prepared.data, prepared.scorer
-        decision = scorer.decision(data, stack.oof, covered(stack.oof)) if data.y.ndim == 1 else None
+        decision = scorer.decision(data, stack.oof, covered(stack.oof)) if data.is_classification else None
         layers = [[candidate.member for candidate in level.candidates] for level in stack.levels]
         parts = {"weight": stack.shares(), "correction": stack.corrections()}
         used = [("learner", member.learner) for layer in layers for member in layer]
@@ -64,7 +64,7 @@ class Result(Storable):
                 for row in log.rows
             ],
             log.history,
-            [scorer.score(data, level.oof) for level in stack.levels],
+            [level.score for level in stack.levels],
             stack.oof,
             summarise(data, stack.oof, scorer.target, decision),
             importance,

@@ -1,41 +1,78 @@
-"""Runs units on a Dask cluster, whose scheduler redoes the work of a lost worker."""
+"""Runs tasks on a Dask cluster, whose scheduler redoes the work of a lost worker."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from threading import Event
 from typing import Any
 from uuid import uuid4
 
 from threadpoolctl import threadpool_limits
 
-from automl_forest.runtime.executor import Executor, relay
+from automl_forest.runtime.executor import Executor, Machine
+
+USABLE_MEMORY = 0.7
+"""Of a worker's limit. Dask pauses it at 0.8."""
+CENSUS_SECONDS = 1.0
+FIRST_WORKER_SECONDS = 30
 
 
 class Cluster(Executor):
-    def __init__(self, client: Any) -> None:
-        self._client = client
-        self._calls: dict[Future[Any], Any] = {}
-        client.wait_for_workers(1, timeout=30)
-        self.slots = sum(client.nthreads().values())
+    """Each Dask worker is a machine, with its own threads and memory. Workers may join and leave."""
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    def __init__(self, client: Any) -> None:
+        super().__init__()
+        self._client = client
+        self._remote_calls: dict[Future[Any], Any] = {}
+        client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
+        self._count_workers()
+
+    def machines(self) -> Sequence[Machine]:
+        return self._machines
+
+    def submit(self, machine: Machine, function: Callable[..., Any], *arguments: Any, n_threads: int) -> Future[Any]:
         call = Future[Any]()
-        self._calls[call] = remote = self._client.submit(_run, function, *arguments, pure=False)
-        remote.add_done_callback(lambda done: relay(done, call))
-        call.add_done_callback(self._calls.pop)
+        self._remote_calls[call] = remote = self._client.submit(
+            _run, function, n_threads, *arguments, pure=False, workers=[machine.name], allow_other_workers=True
+        )
+        remote.add_done_callback(lambda _: self._relay(call))
         return call
 
     def share(self, value: Any) -> Any:
         # Unlike scattered data, the result of a task can be made again when the workers that held it are lost.
-        return self._client.submit(_Parcel.open, _Parcel(value), key=f"shared-{uuid4().hex}")
+        return self._client.submit(_Parcel.open, _Parcel(value), key=f"shared-{uuid4().hex}", priority=1)
 
-    def cancel(self, future: Future[Any]) -> None:
-        remote = self._calls.get(future)
-        if future.cancel() and remote:
-            remote.cancel()
+    def abandon(self, future: Future[Any]) -> bool:
+        """Dask cannot stop a running call, so its thread stays taken until the call ends."""
+        return False
+
+    def wait(self, event: Event, seconds: float) -> None:
+        super().wait(event, seconds)
+        if self.now() >= self._counted_at + CENSUS_SECONDS:
+            self._count_workers()
 
     def close(self) -> None:
-        for call in list(self._calls):
-            self.cancel(call)
+        super().close()
+        remotes, self._remote_calls = self._remote_calls, {}
+        self._client.cancel(list(remotes.values()))
+
+    def _count_workers(self) -> None:
+        self._counted_at = self.now()
+        self._machines = [
+            Machine(address, about["nthreads"], USABLE_MEMORY * (about["memory_limit"] or math.inf), about["nthreads"])
+            for address, about in self._client.scheduler_info(n_workers=-1)["workers"].items()
+        ]
+
+    def _relay(self, call: Future[Any]) -> None:
+        """Hand the outcome of Dask's own future to the plain one."""
+        if (remote := self._remote_calls.pop(call, None)) is None:
+            return
+        try:
+            result = remote.result()
+        except BaseException as error:
+            call.set_exception(error)
+        else:
+            call.set_result(result)
 
 
 class _Parcel:
@@ -48,6 +85,6 @@ class _Parcel:
         return self.value
 
 
-def _run(function: Callable[..., Any], *arguments: Any) -> Any:
+def _run(function: Callable[..., Any], n_threads: int, *arguments: Any) -> Any:
     threadpool_limits(1)
-    return function(*arguments)
+    return function(*arguments, n_threads=n_threads)

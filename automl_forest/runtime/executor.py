@@ -1,55 +1,76 @@
-"""The contract between the engine and whatever runs its units."""
+"""The contract between the scheduler and whatever runs its tasks."""
 
-import concurrent.futures
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from contextlib import suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from threading import Event
 from typing import Any
 
 POLL_SECONDS = 0.2
 
 
-class Executor(ABC):
+@dataclass(frozen=True)
+class Machine:
+    """Cores that share one memory: this computer, or one worker of a cluster."""
+
+    name: str
+    cores: int
+    memory: float
+    """The bytes that its tasks may hold together."""
     slots: int
-    """How many units can run at once."""
-    threads: int = 1
-    """How many threads a member may use when it is a single unit."""
+    """How many tasks it can run at once, which is no more than its cores."""
+
+
+class OutOfMemory(MemoryError):
+    """A call was stopped because its machine ran short."""
+
+    def __init__(self, n_bytes: float) -> None:
+        super().__init__(f"it outgrew the memory limit, at {n_bytes / 2**20:,.0f} MB")
+        self.n_bytes = n_bytes
+
+
+class Executor(ABC):
+    """Starts calls on its machines at once. What runs when, and where, is for the scheduler to decide."""
+
+    runs_in_this_process = False
+
+    def __init__(self) -> None:
+        self._side_threads = ThreadPoolExecutor(2)
 
     @abstractmethod
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        """Start a call. Arguments that came from `share` arrive as what was shared."""
+    def machines(self) -> Sequence[Machine]:
+        """Those that it has now. Any thread may ask."""
+
+    @abstractmethod
+    def submit(self, machine: Machine, function: Callable[..., Any], *arguments: Any, n_threads: int) -> Future[Any]:
+        """Start ``function(*arguments, n_threads=n_threads)``. Handles from `share` arrive as what was shared."""
 
     @abstractmethod
     def share(self, value: Any) -> Any:
-        """A handle to a large value that many units read. The value is freed with the handle."""
+        """A handle to a large value that many calls read. The value is freed with the handle."""
 
     @abstractmethod
-    def cancel(self, future: Future[Any]) -> None:
-        """Give up on a call, and stop it if that is possible."""
+    def abandon(self, future: Future[Any]) -> bool:
+        """Give up on a call, stop it if that is possible, and say whether another can take its place."""
 
-    @abstractmethod
-    def close(self) -> None:
-        """Stop everything and free what was shared."""
+    def submit_locally(self, function: Callable[[], Any]) -> Future[Any]:
+        """Start a call on a thread of this process, where its inputs already are."""
+        return self._side_threads.submit(function)
+
+    def now(self) -> float:
+        """The clock of everything that runs on this executor, in seconds."""
+        return time.monotonic()
 
     def ready_since(self, future: Future[Any]) -> float:
-        """When the call's worker had started up, by `time.monotonic`; infinite until it has."""
-        return 0.0
+        """When the call's worker had started up; infinite until it has."""
+        return -float("inf")
 
-    def wait(self, futures: Sequence[Future[Any]], seconds: float) -> None:
-        """Return when one of the calls ends, or sooner."""
-        concurrent.futures.wait(futures, min(seconds, POLL_SECONDS), concurrent.futures.FIRST_COMPLETED)
+    def wait(self, event: Event, seconds: float) -> None:
+        """Return when the event is set or the seconds have passed, or sooner."""
+        event.wait(min(seconds, POLL_SECONDS))
 
-
-def relay(done: Any, call: Future[Any]) -> None:
-    """Hand a library's own future's outcome to a plain one, unless that was given up on."""
-    with suppress(concurrent.futures.InvalidStateError):
-        try:
-            result = done.result()
-        except BaseException as error:
-            died = isinstance(error, concurrent.futures.BrokenExecutor)
-            call.set_exception(
-                ChildProcessError("its worker died, by a crash or for lack of memory") if died else error
-            )
-        else:
-            call.set_result(result)
+    def close(self) -> None:
+        """Stop everything and free what was shared."""
+        self._side_threads.shutdown(wait=False, cancel_futures=True)

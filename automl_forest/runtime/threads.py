@@ -1,33 +1,45 @@
-"""Runs units in the caller's process: nothing to start or copy, but nothing can be killed."""
+"""Runs tasks in the caller's process: nothing to start or copy, but nothing can be killed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from automl_forest.runtime.executor import Executor
+from automl_forest.runtime.executor import Executor, Machine
+
+SPARE_THREADS = 32
+"""They start only when needed, to take over from abandoned calls."""
 
 _native_pools = cache(ThreadpoolController)  # Finding them takes longer than a small fit.
 
 
 class Threads(Executor):
-    def __init__(self, n_jobs: int) -> None:
-        self.slots = self.threads = n_jobs
-        self._blas = _native_pools().limit(limits=1, user_api="blas")
-        # OpenMP keeps its limit per thread. The spare threads take over from abandoned calls.
-        self._pool = ThreadPoolExecutor(n_jobs + 8, initializer=lambda: _native_pools().limit(limits=1))
+    """A pool of threads, with the libraries' own pools held to one thread each."""
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        return self._pool.submit(function, *arguments)
+    runs_in_this_process = True
+
+    def __init__(self, n_jobs: int, memory_limit: float) -> None:
+        super().__init__()
+        self._machine = Machine("local", n_jobs, memory_limit, slots=n_jobs)
+        self._blas = _native_pools().limit(limits=1, user_api="blas")
+        # OpenMP keeps its limit per thread.
+        self._pool = ThreadPoolExecutor(n_jobs + SPARE_THREADS, initializer=lambda: _native_pools().limit(limits=1))
+
+    def machines(self) -> Sequence[Machine]:
+        return [self._machine]
+
+    def submit(self, machine: Machine, function: Callable[..., Any], *arguments: Any, n_threads: int) -> Future[Any]:
+        return self._pool.submit(function, *arguments, n_threads=n_threads)
 
     def share(self, value: Any) -> Any:
         return value
 
-    def cancel(self, future: Future[Any]) -> None:
-        future.cancel()
+    def abandon(self, future: Future[Any]) -> bool:
+        return True
 
     def close(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        super().close()
+        self._pool.shutdown(wait=False)
         self._blas.restore_original_limits()

@@ -1,75 +1,71 @@
-"""The one clock of a search, and the sizes that follow from it."""
+"""What a search may spend, and the sizes that follow from it."""
 
-import signal
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
+from automl_forest.search.settings import SearchSettings
 
-MEMBER_SHARE = 0.2
-"""Of all the work that the limit allows, what one member should take."""
-NOMINAL_WORK = 240.0
-"""The core-seconds that size the members when only trials are counted."""
+RETURN_SECONDS = 0.1
+"""For closing the workers and returning."""
+SLACK_SHARE, MOST_SLACK = 0.01, 2.0
+"""Of the time limit, what is kept for finishing the record."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Budget:
-    started: float
+    """A time limit, a number of trials, or both. Without a time limit the search is *counted*, and reads no clock."""
+
     seconds: float | None
     n_trials: int | None
-    slots: int
-    memory: float
-    reserve: float = 0.0
-    """What the last blend is expected to take."""
-    interrupted: bool = False
+    elapsed: Callable[[], float]
+    """The clock: seconds since the fit began."""
+    cores: Callable[[], int]
+    """As many as the executor has now."""
+    settings: SearchSettings
+
+    @property
+    def is_timed(self) -> bool:
+        return self.seconds is not None
 
     @property
     def work(self) -> float:
-        """Core-seconds. Past a few cores, more members run side by side and each does not get longer."""
-        return NOMINAL_WORK if self.seconds is None else self.seconds * min(self.slots, 8)
+        """The core-seconds by which members are sized."""
+        if self.seconds is None:
+            return self.settings.nominal_work
+        return self.seconds * min(self.cores(), self.settings.most_cores_per_member)
 
-    @property
-    def wrap_up_deadline(self) -> float:
-        return np.inf if self.seconds is None else self.started + self.seconds - 0.1
+    def window(self, n_started: int) -> int:
+        """How many members a counted search has under way. It opens slowly, since the first results teach the most."""
+        settings = self.settings
+        widest = min(int(settings.window_share * (self.n_trials or 0)), settings.largest_window)
+        return max(settings.smallest_window, min(widest, n_started // 2))
 
-    @property
-    def deadline(self) -> float:
-        """When training stops."""
-        return self.wrap_up_deadline - self.reserve - min(0.01 * (self.seconds or 0), 2.0)
+    def seconds_to_return(self) -> float:
+        return math.inf if self.seconds is None else self.seconds - RETURN_SECONDS - self.elapsed()
 
-    def seconds_left(self) -> float:
-        return 0.0 if self.interrupted else self.deadline - time.monotonic()
+    def seconds_to_train(self, blend_seconds: float) -> float:
+        """What is left, less the time for one last blend."""
+        slack = min(SLACK_SHARE * (self.seconds or 0), MOST_SLACK)
+        return self.seconds_to_return() - slack - self.settings.final_blend_margin * blend_seconds
 
-    @contextmanager
-    def ended_by_ctrl_c(self) -> Iterator[None]:
-        """The first Ctrl-C only ends the budget: as an exception it could land in a finaliser or a library's lock."""
+    def allows_another(self, n_started: int) -> bool:
+        return self.n_trials is None or n_started < self.n_trials
 
-        def interrupt(*_: object) -> None:
-            self.interrupted = True
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-
-        is_ours = signal.getsignal(signal.SIGINT) is signal.default_int_handler
-        if not is_ours or threading.current_thread() is not threading.main_thread():
-            yield
-            return
-        signal.signal(signal.SIGINT, interrupt)
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    def used(self, n_tried: int) -> float:
-        by_time = 0.0 if self.seconds is None else (time.monotonic() - self.started) / self.seconds
-        return min(1.0, max(by_time, n_tried / (self.n_trials or np.inf)))
+    def share_used(self, n_started: int) -> float:
+        by_time = 0.0 if self.seconds is None else self.elapsed() / self.seconds
+        by_trials = 0.0 if self.n_trials is None else n_started / self.n_trials
+        return min(1.0, max(by_time, by_trials))
 
     def folds(self, n_rows: int, n_features: int, n_outputs: int) -> tuple[int, int]:
         """Into how many parts to cut the rows, and how many of them to hold out in turn."""
-        load = n_rows * (n_features + 10) * max(1, n_outputs / 2) / self.work
-        if self.seconds is None or load > 2_500:
-            if load < 100_000 or self.seconds is None:
-                return 5, 5
-            return (3, 3) if load < 300_000 or n_rows < 50_000 else (max(8, n_rows // 50_000), 1)
-        return 8, 8
+        settings = self.settings
+        cells = n_rows * (n_features + 10) * max(1, n_outputs / 2)  # A row costs about as much as ten features.
+        load = cells / self.work
+        if self.is_timed and load <= settings.light_load:
+            return 8, 8
+        if not self.is_timed or load < settings.heavy_load:
+            return 5, 5
+        if load < settings.huge_load or n_rows < settings.holdout_rows:
+            return 3, 3
+        return max(8, n_rows // settings.holdout_rows), 1

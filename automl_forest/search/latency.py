@@ -15,7 +15,13 @@ from automl_forest.ensemble.stack import Stack
 HEADROOM = 0.8
 
 
+class TooSlowToPredict(Exception):
+    """One member alone would take longer than the whole ensemble may."""
+
+
 class Latency:
+    """Times candidates on one row of the table."""
+
     def __init__(self, milliseconds: float, schema: Schema, X: Any) -> None:
         row = as_raw(X)[:1]
         self._row = schema.encode(row)
@@ -30,6 +36,10 @@ class Latency:
 
     def admits(self, candidate: Candidate) -> bool:
         return self.of(candidate) <= self._room
+
+    def check(self, candidate: Candidate) -> None:
+        if not self.admits(candidate):
+            raise TooSlowToPredict(f"it takes {self.of(candidate):.2g} ms to predict a row")
 
     def without_least_useful(self, stack: Stack) -> list[Candidate] | None:
         """If the stack is too slow, its members less the one with the least weight for its time."""

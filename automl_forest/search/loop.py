@@ -1,308 +1,243 @@
-"""The search loop: keeps every worker busy with the most promising member that still fits the budget."""
+"""The search loop: starts what the policies choose, and writes what comes of it into the state."""
 
-import time
-from collections import Counter, deque
-from dataclasses import replace
+from collections import deque
+from dataclasses import dataclass, field
+from functools import partial
 
-import numpy as np
-from optuna import Trial
-
-from automl_forest.contract.errors import AutoForestError, cause
-from automl_forest.contract.recipe import Member
-from automl_forest.data.scoring import Scorer, covered
-from automl_forest.ensemble.candidate import Candidate
+from automl_forest.contract.errors import MetricError, cause
+from automl_forest.ensemble.depth import Audit, leaders
 from automl_forest.ensemble.log import Log
 from automl_forest.ensemble.stack import Stack
+from automl_forest.ensemble.stacking import LayerInput
+from automl_forest.runtime.scheduler import Task
+from automl_forest.runtime.signals import calling_on_ctrl_c
+from automl_forest.search import layers
+from automl_forest.search.blending import Blender
 from automl_forest.search.budget import Budget
-from automl_forest.search.ensemble import FEWEST_MEMBERS, Ensemble
-from automl_forest.search.latency import Latency
-from automl_forest.search.layers import Layers
-from automl_forest.search.menu import Menu
-from automl_forest.search.run_folder import RunFolder
-from automl_forest.search.trials import Trials
-from automl_forest.training.trainer import Job, Trainer
+from automl_forest.search.failures import Failures, culprit
+from automl_forest.search.judging import Dropped, Judge, Unfinished
+from automl_forest.search.planning import Planner
+from automl_forest.search.proposers import Proposer
+from automl_forest.search.records import Attempt, Record
+from automl_forest.search.state import State
+from automl_forest.training.trainer import Trainer
 
-BATCH = 4
-"""Without a time limit, members are asked for and settled in batches, so that timing cannot matter."""
-MOST_DRAWS = 12
-OPENING = 0.35
-"""The share of the budget in which the portfolio goes first."""
-TRIALS_PER_START = 2
-MATURITY = 0.4
-"""The share of the budget before which no upper layer opens."""
-MOST_FAILURES = 3
-HOPELESS = -6.0
-"""A member that does not help the ensemble, and is this many percent worse alone, is dropped after a fold."""
-TELLING_ROWS = 1_000
-"""A smaller fold is noisier, and the margin widens to match."""
+Work = Attempt | Task | Audit
+"""A member, a blend or an audit that is under way."""
 
 
-class Dropped(Exception):
-    """The search gave up on a member that had not failed."""
-
-
+@dataclass
 class Search:
-    def __init__(
-        self,
-        trainer: Trainer,
-        scorer: Scorer,
-        log: Log,
-        budget: Budget,
-        menu: Menu,
-        max_layers: int,
-        latency: Latency | None,
-        folder: RunFolder | None,
-    ) -> None:
-        self.trainer, self.log, self.budget, self.menu, self.folder = trainer, log, budget, menu, folder
-        self.ensemble = Ensemble(trainer.data, scorer, latency)
-        self.layers = Layers(self.ensemble, trainer, budget, log, max_layers)
-        earlier = folder.earlier_trials if folder else []
-        self.trials = Trials(menu, trainer.data.plan.seed, earlier)
-        log.rows += [trial.user_attrs["row"] for trial in earlier]
-        self._timed = budget.seconds is not None
-        self._queue = deque((member, 0) for member in menu.portfolio())
-        self._tried = {row["key"] for row in log.rows if row["status"] != "unfinished"}
-        self._open: dict[Job, Trial | None] = {}
-        self._n_started = 0
-        self._n_scored_trials = sum("parent" in trial.user_attrs and trial.value is not None for trial in earlier)
-        self._failures: Counter[str] = Counter()
-        self._first_error: AutoForestError | None = None
-        self._next_blend = 0.0
-        self._unblended = False
+    """The one writer of a search's state.
+
+    A timed search takes in each piece of work as it ends. A counted one takes them in the order of its agenda and
+    decides only then, so that its result does not depend on what ends first.
+    """
+
+    state: State
+    budget: Budget
+    trainer: Trainer
+    proposer: Proposer
+    planner: Planner
+    judge: Judge
+    blender: Blender
+    log: Log
+    _agenda: deque[Work] = field(default_factory=deque)
+    _blending: Task | None = None
+    _next_blend_at: float = 0.0
+    _audit: Audit | None = None
+    _failures: Failures = field(default_factory=Failures)
+    _is_out_of_proposals: bool = False
+    """Until something is learned, asking for more would be in vain."""
+    _is_interrupted: bool = False
 
     def run(self) -> Stack:
-        """The best cascade that the budget allows. After Ctrl-C or a late error, the best so far."""
+        """The best cascade that the budget allows. After Ctrl-C, or if the user's metric fails, the best so far."""
         try:
-            if self.folder:
-                self.folder.restore(self.ensemble)
-                self._blend()
-            with self.budget.ended_by_ctrl_c():
-                while self.budget.seconds_left() > 0 and self._fill():
-                    self._step()
-            if self.budget.interrupted:
+            with calling_on_ctrl_c(self._interrupt):
+                while self._seconds_left() > 0 and not self._is_interrupted and self._step():
+                    pass
+            if self._is_interrupted:
                 raise KeyboardInterrupt
-        except (KeyboardInterrupt, Exception) as error:
-            if not self.ensemble.pools[0]:
+        except (KeyboardInterrupt, MetricError) as error:
+            if not self.state.pools[0].candidates:
                 raise
-            self.log.note(
-                f"The search stopped early ({cause(error).rstrip(': ')}); this is the best model so far.", warn=True
-            )
-            self.folder = None
-        try:
-            for job in list(self._open):
-                if not job.is_over:
-                    self.trainer.drop(job, Dropped("the search ended first"))
-                self._settle(job, "unfinished")
-            if self._unblended:
-                self._blend()
-        except Exception as error:
-            if self.ensemble.best is None:
-                raise
-            self.log.note(f"The last blend failed ({cause(error)}); this is the one before it.", warn=True)
-        if self.ensemble.best is None:
-            raise self._first_error or AutoForestError(
-                f"No learner finished within the time limit of {self.budget.seconds} s; allow more time."
-            )
-        return self.ensemble.best.pruned()
+            self.log.note(f"The search stopped early ({_reason(error)}); this is the best model so far.", warn=True)
+        self._wrap_up()
+        if self.state.best is None:
+            raise self._failures.reason_for_no_model(self.budget.seconds)
+        for note, warn in self._failures.notes(self.state):
+            self.log.note(note, warn)
+        return self.state.best.pruned()
 
-    def _step(self) -> None:
-        for job in self.trainer.advance(self.budget.deadline):
-            if not job.is_over and job.on_probation:
-                self._review(job)
-        if self._timed or not self.trainer.jobs:
-            for job in [job for job in self._open if job.is_over]:
-                self._settle(job)
-            if self._unblended and (not self._timed or time.monotonic() > self._next_blend):
-                if self._timed:
-                    self._fill()  # The workers need not wait for the blend.
-                self._blend()
-                if self.layers.needs_audit():
-                    self._finish_open_jobs()
-                    self.layers.audit(self.menu.problem.seconds)
-                    self._blend()
-            if not self._unblended and not self._queue and self.budget.used(self._n_started) > MATURITY:
-                plain = self.menu.member("", {}, {}).stages
-                self._queue += [
-                    (replace(each, stages=plain), self.ensemble.n_proven) for each in self.layers.open_next()
-                ]
-
-    def _fill(self) -> bool:
-        """Start members while there is room, and say whether any are under way."""
-        starts_batch = not self._open
-        while self._n_started < (self.budget.n_trials or np.inf):
-            has_room = self.trainer.has_room() and len(self._open) < 3 * self.budget.slots
-            if not (has_room if self._timed else starts_batch and len(self._open) < BATCH) or not self._start_one():
-                break
-        return bool(self._open)
-
-    def _start_one(self) -> bool:
-        # Trials follow what works on this table, so they need not wait until the whole portfolio has run.
-        is_opening = (
-            self.budget.used(self._n_started) < OPENING
-            or len(self.ensemble.pools[0]) < FEWEST_MEMBERS
-            or any(member.key_at(depth) in self.menu.favourites for member, depth in self._queue)
-        )
-        if is_opening or self._n_started % (TRIALS_PER_START + 1) == 0:
-            return self._start_queued() or self._start_trial()
-        return self._start_trial() or self._start_queued()
-
-    def _start_queued(self) -> bool:
-        while self._queue:
-            if self._try(*self._queue.popleft(), None):
-                return True
-        if not self._n_started and not self.ensemble.best:
-            return self._try(self.menu.last_resort(min(self.menu.portfolio(), key=self.menu.cost)), 0, None, force=True)
-        return False
-
-    def _start_trial(self) -> bool:
-        useful = self.ensemble.weighted_members()
-        parents = [(self.menu.appeal(member, weight), member) for weight, member in useful if self.menu.offers(member)]
-        parents = parents or [(1.0, Member(name)) for name in self.menu.learners if not self._may_be_hung(name)]
-        for draw in range(MOST_DRAWS if parents else 0):
-            # The parents' neighbours may all be known, or too dear.
-            trial, parent = self.trials.ask(parents, change="learner" if draw >= MOST_DRAWS / 2 else None)
-            learner, depth = trial.params["learner"], trial.suggest_int("layer", 1, self.layers.n_open) - 1
-            if self._may_be_hung(learner):
-                self.trials.withdraw(trial)
-                continue
-            if self._failures[learner] < MOST_FAILURES:
-                try:
-                    member = self.trials.member(trial, parent)
-                except Exception as error:
-                    self._open[Job(Member(learner, seed=trial.number), depth, error=error)] = trial
-                    self._n_started += 1
-                    return True
-                # On fewer rows than its parent had, it would have little to add.
-                if self._try(member, depth, trial, may_shrink=bool(parent.max_rows) or not self.ensemble.best):
-                    return True
-            self.trials.reject(trial)
-        return False
-
-    def _may_be_hung(self, learner: str) -> bool:
-        """Whether it is running and has never given a result, so that it must not take another worker."""
-        is_running = any(job.member.learner == learner and not job.outputs for job in self._open)
-        return self._timed and is_running and not any(row["learner"] == learner for row in self.log.rows)
-
-    def _try(
-        self, member: Member, depth: int, trial: Trial | None, force: bool = False, may_shrink: bool = True
-    ) -> bool:
-        """Start this member, shrunk if need be, unless it is known or cannot be afforded."""
-        if depth >= len(self.ensemble.pools) or self._failures[member.learner] >= MOST_FAILURES:
+    def _step(self) -> bool:
+        """Start what there is room for, take in what has ended, and say whether anything was under way."""
+        self._start_members()
+        if self._is_blend_due():
+            self._start_blend()
+        if not self._agenda:
             return False
-        member = replace(
-            member, stages={name: each for name, each in member.stages.items() if self._failures[name] < MOST_FAILURES}
-        )
-        affordable = self._spare_seconds(self.menu.n_units)
-        seconds = min(self.menu.unit_seconds, affordable)
-        fitting = (
-            member
-            if force
-            else self.menu.shrunk(member, min(2 * self.menu.unit_seconds, affordable) if self._timed else np.inf)
-        )
-        if fitting is None or (fitting.max_rows and not may_shrink):
-            return False
-        if {member.key_at(depth), fitting.key_at(depth)} & self._tried:
-            return False
-        job = Job(fitting, depth, self.ensemble.footings[depth - 1].below if depth else None, on_probation=True)
-        if self.budget.seconds is not None:
-            job.seconds = max(seconds, min(1.5 * self.menu.cost(fitting), 1.5 * seconds, affordable), 0.05)
-            job.patience = 2 + max(0.35 * self.budget.seconds, 2 * job.seconds)
-        self.trainer.start(job)
-        self._open[job] = trial
-        self._tried |= {member.key_at(depth), fitting.key_at(depth)}
-        self._n_started += 1
+        scheduler = self.trainer.scheduler
+        scheduler.wait(scheduler.executor.now() + (0 if self._finished_work() else self._seconds_left()))
+        self.trainer.advance()
+        if self._audit and self._audit in self._agenda:
+            self._audit.advance()
+        for attempt in self.state.running:
+            if attempt.job.on_probation and attempt.job.outputs and not attempt.job.error:
+                self._review_first_fold(attempt)
+        for work in self._finished_work():
+            self._take_in(work)
         return True
 
-    def _spare_seconds(self, n_units: int, apart_from: Job | None = None) -> float:
-        """What each of this many more units may take, after the members under way have had theirs."""
-        left, slots = self.budget.seconds_left(), self.budget.slots
-        owed = sum(
-            (len(job.folds) - len(job.outputs) - 0.5)
-            * (
-                job.seconds_spent / len(job.outputs)
-                if job.outputs
-                else min(self.menu.cost(job.member), job.seconds or 0)
-            )
-            for job in self.trainer.jobs
-            if job is not apart_from and not (apart_from and job.on_probation)
-        )
-        return 0.9 * (left - owed / slots) / np.ceil((n_units + (apart_from is None)) / slots)
+    def _finished_work(self) -> list[Work]:
+        eligible = self._agenda if self.budget.is_timed else [self._agenda[0]]
+        return [work for work in eligible if work.is_over]
 
-    def _review(self, job: Job) -> None:
-        """After its first fold, decide whether a member is worth the others."""
-        first = job.outputs[0]
-        if len(self.ensemble.pools[0]) >= FEWEST_MEMBERS and len(first.rows):
-            mixed, alone = self.ensemble.gain(first.prediction, first.rows, is_calibrated=False)
-            is_poor = alone < HOPELESS * max(1, np.sqrt(TELLING_ROWS / len(first.rows)))
-            # There are always more trials, so one must help at once. A quick start may yet serve the correction.
-            if mixed <= 0 and (self._open[job] is not None or (is_poor and not self.menu.is_quick(job.member))):
-                return self.trainer.drop(job, Dropped("hopeless after one fold"))
-        if job.seconds is not None:
-            spare = self._spare_seconds(len(job.folds) - 1, apart_from=job)
-            # A learner that trains in steps can be cut short; any other needs all of its time.
-            if spare < first.seconds * (0.5 if first.steps else 0.9) and (
-                self.ensemble.pools[0] or len(self._open) > 1
-            ):
-                return self.trainer.drop(job, Dropped("too slow for the time left"))
-            job.seconds = max(0.05, min(job.seconds, spare))
-        job.on_probation = False
-
-    def _settle(self, job: Job, dropped_as: str = "dropped") -> None:
-        """Enter a member that is over in the ensemble, the leaderboard, the study and the run folder."""
-        self.menu.observe(job)
-        self.log.progress = self.budget.used(self._n_started)
-        trial, candidate, gain = self._open.pop(job), None, None
-        if job.error is None:
-            candidate = Candidate.of(job, self.trainer.data)
-            if self.ensemble.latency and not self.ensemble.latency.admits(candidate):
-                job.error = Dropped(f"it takes {self.ensemble.latency.of(candidate):.2g} ms to predict a row")
-                candidate = None
-                self._first_error = self._first_error or AutoForestError(
-                    "No member predicts a row within max_predict_ms."
-                )
-        if candidate:
-            rows = covered(candidate.oof)
-            gain = self.ensemble.gain(candidate.oof[rows], rows)[0]
-            row = self.log.finished(candidate)
-            self._n_scored_trials += trial is not None
-            # The best of many trials on the same rows looks better than it is, above all on a small table.
-            if trial is None or self.ensemble.is_convinced_by(candidate.oof[rows], rows, self._n_scored_trials):
-                self.ensemble.add(candidate)
-                self._unblended = True
-            else:
-                candidate = None
-            self._failures[job.member.learner] = -MOST_FAILURES
-        elif isinstance(job.error, Dropped):
-            row = self.log.record(job.member, job.depth, dropped_as, job.seconds_spent, cause=str(job.error))
+    def _take_in(self, work: Work) -> None:
+        self._agenda.remove(work)
+        self._is_out_of_proposals = False
+        if isinstance(work, Attempt):
+            self._settle(work)
+        elif isinstance(work, Audit):
+            self._end_audit(work)
         else:
-            assert job.error is not None
-            row = self.log.record(job.member, job.depth, "failed", job.seconds_spent, cause=cause(job.error))
-            self._failures[job.failed_stage or job.member.learner] += (
-                MOST_FAILURES if isinstance(job.error, TimeoutError) else 1
-            )
-            if self._first_error is None:
-                self._first_error = AutoForestError(
-                    f"No member could be fitted; {job.member} failed first: {cause(job.error)}"
-                )
-                self._first_error.__cause__ = job.error
-        told = self.trials.tell(trial, row, gain)
-        if self.folder:
-            self.folder.add(told, candidate, self.trials.name)
+            self._end_blend(work)
 
-    def _blend(self) -> None:
-        started = time.monotonic()
-        self.ensemble.blend()
-        self._unblended = False
-        if self.ensemble.best:
-            self.log.best(self.ensemble.best)
-        if self.folder:
-            self.folder.mirror(self.ensemble)
-        took = time.monotonic() - started
-        self.budget.reserve, self._next_blend = 2 * took, time.monotonic() + 16 * took
+    # Members
 
-    def _finish_open_jobs(self) -> None:
-        while self.trainer.jobs and self.budget.seconds_left() > 0:
-            for job in self.trainer.advance(self.budget.deadline):
-                job.on_probation = False
-        for job in [job for job in self._open if job.is_over]:
-            self._settle(job)
+    def _start_members(self) -> None:
+        while not self._awaits_blend() and not self._is_out_of_proposals and self.planner.has_room(self.state):
+            self._is_out_of_proposals = not self._start_member()
+        if not self.budget.is_timed:
+            self._run_ahead()
+
+    def _awaits_blend(self) -> bool:
+        """A counted search's next member waits for it, while the rest of its window is at work.
+
+        So does the first member of a resumed search, which needs to know what has been useful.
+        """
+        if self.budget.is_timed and self.state.n_started:
+            return False
+        return self._blending is not None or self._is_blend_due()
+
+    def _start_member(self) -> bool:
+        for proposal in self.proposer.proposals(self.state):
+            if attempt := self.planner.attempt(proposal, self.state):
+                if not attempt.job.error:
+                    self.trainer.start(attempt.job)
+                self.state.start(attempt)
+                self._agenda.append(attempt)
+                return True
+        return False
+
+    def _run_ahead(self) -> None:
+        """Give idle workers the later folds of members that may yet be dropped."""
+        for attempt in self.state.running:
+            job = attempt.job
+            if job.on_probation and not job.is_over and self.trainer.scheduler.n_unfinished < self.planner.slots:
+                self.trainer.submit_fits(job, job.n_scoring_fits)
+
+    def _review_first_fold(self, attempt: Attempt) -> None:
+        job = attempt.job
+        if self.judge.is_hopeless(attempt, self.state):
+            return self.trainer.drop(job, Dropped("hopeless after one fold"))
+        if self.budget.is_timed:
+            self._is_out_of_proposals = False
+            job.fit_seconds = self.planner.seconds_for_other_folds(attempt, self.state)
+            if job.fit_seconds is None:
+                return self.trainer.drop(job, Dropped("too slow for the time left"))
+        self.trainer.end_probation(job)
+
+    def _settle(self, attempt: Attempt) -> None:
+        job, proposal, state = attempt.job, attempt.proposal, self.state
+        verdict = self.judge.verdict(attempt, state)
+        self.judge.costs.observe(job)
+        self._failures.hear(job, has_failed=verdict.outcome.status == "failed")
+        most_failures = self.budget.settings.most_failures
+        if verdict.outcome.status == "ok":
+            state.set_strikes(job.member.learner, -most_failures)
+        elif verdict.outcome.status == "failed":
+            name, error = culprit(job)
+            state.set_strikes(name, state.strikes[name] + (most_failures if isinstance(error, TimeoutError) else 1))
+        parent_key = proposal.parent.key_at(0) if proposal.parent else None
+        record = Record(verdict.outcome, verdict.gain, self.proposer.choices_of(proposal), parent_key)
+        state.settle(attempt, record, verdict.candidate)
+
+    # Blends
+
+    def _is_blend_due(self) -> bool:
+        if self._blending or not self.state.n_unblended:
+            return False
+        if not self.state.running:
+            return True
+        if self.budget.is_timed:
+            return self.budget.elapsed() >= self._next_blend_at
+        return self.state.n_settled_since_blend >= self.budget.window(self.state.n_started) // 2
+
+    def _start_blend(self) -> None:
+        is_top_on_trial = len(self.state.pools) > self.state.n_proven and self._audit not in self._agenda
+        blend = partial(self.blender.blend, self.state.begin_blend(), is_top_on_trial)
+        self._blending = self.trainer.scheduler.submit_locally(blend)
+        self._agenda.appendleft(self._blending)
+
+    def _end_blend(self, task: Task) -> None:
+        state, budget = self.state, self.budget
+        self._blending = None
+        state.adopt(task.outcome(), task.seconds)
+        self._next_blend_at = budget.elapsed() + budget.settings.blend_interval * task.seconds
+        if self._audit not in self._agenda and layers.is_ready_for_audit(state, budget):
+            self._begin_audit()
+        elif not self.proposer.has_starts and (sources := layers.sources_of_next_layer(state, budget)):
+            assert state.best is not None
+            self.proposer.add_starts(leaders(state.best), depth=state.n_proven)
+            state.open_layer(LayerInput.of(sources, self.trainer.data))
+
+    # Upper layers
+
+    def _begin_audit(self) -> None:
+        assert self.state.blend is not None
+        self._audit = self._audit or Audit(self.trainer, self.judge.scorer)
+        self._audit.begin(self.state.blend.levels[-1], *self.planner.audit_limits())
+        self._agenda.append(self._audit)
+
+    def _end_audit(self, audit: Audit) -> None:
+        if audit.is_confirmed:
+            return self.state.prove_layer()
+        layer = self.state.n_proven + 1
+        if audit.error:
+            self.log.note(f"Layer {layer} was left out, since its audit could not be run: {audit.error}", warn=True)
+        else:
+            self.log.say("note", f"Layer {layer} was not confirmed on unseen rows.")
+        self.state.close_layer()
+        for attempt in self.state.running:
+            if self.budget.is_timed and attempt.job.depth >= self.state.n_proven and not attempt.is_over:
+                self.trainer.drop(attempt.job, Dropped("its layer was closed"))
+
+    # The end
+
+    def _seconds_left(self) -> float:
+        return self.budget.seconds_to_train(self.state.blend_seconds)
+
+    def _interrupt(self) -> None:
+        self._is_interrupted = True
+
+    def _wrap_up(self) -> None:
+        """Stop the workers, put every member on record, and blend those that have not been."""
+        state = self.state
+        self.trainer.advance()
+        self.trainer.scheduler.cancel_all()
+        for attempt in list(state.running):
+            if not attempt.is_over:
+                self.trainer.drop(attempt.job, Unfinished("the search ended first"))
+            self._settle(attempt)
+        if state.n_unblended or self._blending:
+            try:
+                state.adopt(self.blender.blend(state.begin_blend(), judges_top=False), state.blend_seconds)
+            except (KeyboardInterrupt, MetricError) as error:
+                if state.best is None:
+                    raise
+                self.log.note(f"The last blend failed ({_reason(error)}); this is the one before it.", warn=True)
+
+
+def _reason(error: BaseException) -> str:
+    return cause(error).rstrip(": .")

@@ -1,8 +1,8 @@
-"""The Optuna study: proposes members, and learns from what each added to the ensemble."""
+"""Optuna's trials: each varies a member that has proved useful."""
 
-import logging
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
 
@@ -11,127 +11,152 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from automl_forest.contract.recipe import Member, digest
+from automl_forest.contract.recipe import Member
 from automl_forest.contract.specs import Component, Params
-from automl_forest.search.menu import Menu
+from automl_forest.search.records import Choices, Proposal, Record
+from automl_forest.search.settings import SearchSettings
+from automl_forest.search.space import SearchSpace
+from automl_forest.search.study import as_trial, new_study
 
-CHANGES = {"parameters": 0.6, "stage": 0.25, "learner": 0.15}
-"""What a trial changes in its parent, and how often."""
-REDRAWN_SHARE = 0.35
-"""A change of parameters draws one of them anew, and this share of the others."""
+
+@dataclass(frozen=True)
+class _Inheritance:
+    """What a member hands down to the trials that vary it."""
+
+    choices: Choices
+    unsearched: Params
+    """Its parameters that its learner's space does not set."""
 
 
 class Trials:
     """A trial is one member: its learner, parameters, stages and layer. Its value is its gain in percent.
 
     A search has time for dozens of trials, and so few, drawn from the whole space, seldom reach the starting
-    configurations. So each takes most of its choices from a parent that has proved useful.
+    configurations. So each takes most of its choices from a parent, and the sampler draws the rest.
     """
 
-    def __init__(self, menu: Menu, seed: int, earlier: list[FrozenTrial]) -> None:
-        self._menu = menu
-        self._choices: dict[str, BaseDistribution] = {"learner": CategoricalDistribution(menu.learners)}
-        self._choices |= {_switch(name): CategoricalDistribution([False, True]) for name in menu.stages}
-        self.name = f"members-{digest(self._choices)[:6]}"
-        """Optuna cannot change a study's choices, so a run that resumes with other plugins stores a new one."""
-        self._rng = np.random.default_rng([seed, len(earlier)])
-        self._stages_in_turn = cycle(self._rng.permutation(menu.stages))
+    def __init__(self, space: SearchSpace, settings: SearchSettings, seed: int) -> None:
+        self._space, self._settings = space, settings
+        self._structure: dict[str, BaseDistribution] = {"learner": CategoricalDistribution(space.learners)}
+        self._structure |= {_switch(name): CategoricalDistribution([False, True]) for name in space.stages}
+        self._rng = np.random.default_rng(seed)
+        self._stages_in_turn = cycle(self._rng.permutation(space.stages).tolist())
+        self._sampler = self._new_sampler(seed)
+        self._study = new_study(self._sampler)
+        self._n_records_heard = self._n_in_study = 0
+        self._replaying_sampler = self._new_sampler(0)
+        self._replays = new_study(self._replaying_sampler)
+        self._inheritances: dict[str, _Inheritance] = {}
+
+    def propose(
+        self, records: Sequence[Record], parents: Sequence[tuple[Member, float]], n_layers: int, explores: bool
+    ) -> Proposal:
+        """A variation of one of the parents, which are drawn by weight. One that explores ignores the results."""
+        self._catch_up(records)
+        weights = np.array([weight for _, weight in parents])
+        parent, _ = parents[self._rng.choice(len(parents), p=weights / weights.sum())]
+        self._sampler.inherited, self._sampler.explores = self._inherited_from(parent, explores), explores
+        trial = self._study.ask(dict(self._structure))
+        depth = trial.suggest_int("layer", 1, n_layers) - 1
+        try:
+            member, error = self._member(trial, parent), None
+        except Exception as raised:  # A plugin's space is broken.
+            member, error = Member(trial.params["learner"], seed=int(self._rng.integers(2**31))), raised
+        choices = Choices(trial.params, trial.distributions)
+        # The sampler ignores failed trials. It hears of this one again if it is run, and never if it is refused.
+        self._study.tell(trial, state=TrialState.FAIL)
+        self._n_in_study += 1
+        return Proposal(member, depth, parent, choices, error)
+
+    def reseed(self, seed: int) -> None:
+        """For a resumed search, which would otherwise draw again what the first call drew."""
+        self._rng = np.random.default_rng(seed)
+        self._sampler = self._study.sampler = self._new_sampler(seed)
+
+    def choices_of(self, member: Member) -> Choices:
+        """For a member that no trial drew: those of its parameters that lie in its space."""
+        return self._inheritance(member).choices
+
+    def _new_sampler(self, seed: int) -> "_InheritingSampler":
         # Most parameters belong to one learner, so each is modelled on the trials that have it.
-        self._sampler = _Heir(n_startup_trials=5, multivariate=False, seed=seed + len(earlier))
-        with quiet():
-            self.study = optuna.create_study(study_name=self.name, direction="maximize", sampler=self._sampler)
-        for trial in earlier:
-            self.remember(trial.user_attrs["row"], trial.value)
+        return _InheritingSampler(seed, n_startup_trials=self._settings.random_trials, multivariate=False)
 
-    def ask(self, parents: Sequence[tuple[float, Member]], change: str | None = None) -> tuple[optuna.Trial, Member]:
-        """A trial that has chosen its learner and its stages, and its parent, drawn by weight."""
-        weights = np.array([weight for weight, _ in parents])
-        parent = parents[self._rng.choice(len(parents), p=weights / weights.sum())][1]
-        kept, _, _ = self._replay(parent.learner, parent.params, parent.stages)
-        own = [name for name in kept if name not in self._choices]
-        change = change or str(self._rng.choice(list(CHANGES), p=list(CHANGES.values())))
-        if change == "stage" and self._menu.stages:
-            kept[_switch(next(self._stages_in_turn))] ^= True
+    def _catch_up(self, records: Sequence[Record]) -> None:
+        """Tell the sampler the new results. When it holds too many, it starts again from the best and the latest."""
+        memory, new = self._settings.sampler_memory, records[self._n_records_heard :]
+        if self._n_in_study + len(new) > 2 * memory:
+            n_best = memory // 4
+            earlier, latest = records[: n_best - memory], records[n_best - memory :]
+            finished = [record for record in earlier if record.gain is not None]
+            new = [*sorted(finished, key=lambda record: -(record.gain or 0))[:n_best], *latest]
+            self._study, self._n_in_study = new_study(self._sampler), 0
+        self._study.add_trials([as_trial(record) for record in new])
+        self._n_records_heard, self._n_in_study = len(records), self._n_in_study + len(new)
+
+    def _inherited_from(self, parent: Member, explores: bool) -> dict[str, Any]:
+        """The parent's choices, less those that this trial changes."""
+        settings, choices = self._settings, dict(self._inheritance(parent).choices.params)
+        parameters = [name for name in choices if name not in self._structure]
+        changes_structure = explores or not parameters
+        chance = self._rng.uniform(0, settings.learner_changes + settings.stage_changes if changes_structure else 1)
+        if chance < settings.learner_changes:
+            redrawn = ["learner", *parameters]
+        elif self._space.stages and chance < settings.learner_changes + settings.stage_changes:
+            switch = _switch(next(self._stages_in_turn))
+            return choices | {switch: not choices[switch]}
         else:
-            n_redrawn = 1 + self._rng.binomial(max(0, len(own) - 1), REDRAWN_SHARE)
-            for name in ["learner", *own] if change == "learner" else self._rng.permutation(own)[:n_redrawn]:
-                del kept[name]
-        self._sampler.kept = kept
-        trial = self.study.ask(dict(self._choices))
-        trial.set_user_attr("parent", parent.key_at(0))
-        return trial, parent
+            n_redrawn = 1 + self._rng.binomial(max(0, len(parameters) - 1), settings.redrawn_share)
+            redrawn = self._rng.permutation(parameters)[:n_redrawn].tolist()
+        return {name: value for name, value in choices.items() if name not in redrawn}
 
-    def member(self, trial: optuna.Trial, parent: Member) -> Member:
-        """Draw the parameters of the latest trial. This runs the plugins' spaces, which may raise."""
-        registry, learner = self._menu.registry, trial.params["learner"]
-        stages = {
-            # A stage that keeps its parameters need not be fitted again.
-            name: parent.stages[name] if name in parent.stages else _draw(registry.stage(name), trial)
-            for name in dict.fromkeys([*parent.stages, *self._menu.stages])
-            if trial.params.get(_switch(name))
-        }
-        _, _, unsearched = self._replay(learner, parent.params if learner == parent.learner else {}, ())
-        return self._menu.member(learner, {**unsearched, **_draw(registry.learner(learner), trial)}, stages)
+    def _member(self, trial: optuna.Trial, parent: Member) -> Member:
+        registry, drawn = self._space.registry, trial.params
+        stages = {}
+        for name in dict.fromkeys([*parent.stages, *self._space.stages]):
+            if drawn.get(_switch(name)):
+                # A stage that keeps its parameters need not be fitted again.
+                stages[name] = parent.stages[name] if name in parent.stages else draw(registry.stage(name), trial)
+        learner = drawn["learner"]
+        unsearched = self._inheritance(parent).unsearched if learner == parent.learner else {}
+        return self._space.member(learner, {**unsearched, **draw(registry.learner(learner), trial)}, stages)
 
-    def reject(self, trial: optuna.Trial) -> None:
-        """For a proposal that is not run: too dear, or tried before."""
-        self.study.tell(trial, state=TrialState.PRUNED)
-
-    def withdraw(self, trial: optuna.Trial) -> None:
-        """For a proposal that only comes too early. The sampler ignores failed trials, and would shun pruned ones."""
-        self.study.tell(trial, state=TrialState.FAIL)
-
-    def tell(self, trial: optuna.Trial | None, row: dict[str, Any], gain: float | None) -> FrozenTrial:
-        if trial is None:
-            return self.remember(row, gain)
-        trial.set_user_attr("row", row)
-        with quiet():
-            return self.study.tell(trial, gain, TrialState.PRUNED if gain is None else TrialState.COMPLETE)
-
-    def remember(self, row: dict[str, Any], gain: float | None) -> FrozenTrial:
-        """Enter a member that this study did not draw, with those of its parameters that lie in its space."""
-        params, distributions, _ = self._replay(row["learner"], row["params"], row["stages"])
-        trial = optuna.trial.create_trial(
-            state=TrialState.PRUNED if gain is None else TrialState.COMPLETE,
-            value=gain,
-            params=params,
-            distributions=distributions,
-            user_attrs={"row": row},
-        )
-        self.study.add_trial(trial)
-        return trial
-
-    def _replay(
-        self, learner: str, params: Params, stages: Collection[str]
-    ) -> tuple[dict[str, Any], dict[str, BaseDistribution], Params]:
-        """A member's choices in the study's terms, their distributions, and its parameters that no space sets."""
-        sampler = _Heir(seed=0)
-        sampler.kept = {"learner": learner} | {_switch(name): name in stages for name in self._menu.stages}
-        sampler.kept |= {f"{learner}.{name}": value for name, value in params.items()}
-        with quiet():
-            trial = optuna.create_study(sampler=sampler).ask(dict(self._choices))
-        drawn: Params = {}
-        with suppress(Exception):  # A broken space is reported when a trial draws from it.
-            drawn = _draw(self._menu.registry.learner(learner), trial)
-        own = {name: value for name, value in trial.params.items() if sampler.keeps(name, trial.distributions[name])}
-        unsearched = {name: value for name, value in params.items() if name not in drawn}
-        return own, {name: trial.distributions[name] for name in own}, unsearched
+    def _inheritance(self, member: Member) -> _Inheritance:
+        """Found by running the learner's space with the member's own values."""
+        key = member.key_at(0)
+        if key not in self._inheritances:
+            sampler = self._replaying_sampler
+            sampler.inherited = {"learner": member.learner}
+            sampler.inherited |= {_switch(name): name in member.stages for name in self._space.stages}
+            sampler.inherited |= {f"{member.learner}.{name}": value for name, value in member.params.items()}
+            trial, searched = self._replays.ask(dict(self._structure)), {}
+            with suppress(Exception):  # A broken space is reported when a trial draws from it.
+                searched = dict(draw(self._space.registry.learner(member.learner), trial))
+            kept = {name: each for name, each in trial.distributions.items() if sampler.inherits(name, each)}
+            params = {name: value for name, value in trial.params.items() if name in kept}
+            unsearched = {name: value for name, value in member.params.items() if name not in searched}
+            self._inheritances[key] = _Inheritance(Choices(params, kept), unsearched)
+        return self._inheritances[key]
 
 
-class _Heir(optuna.samplers.TPESampler):
-    """Samples only what is not kept. Unlike an enqueued value, a kept one gives way where a range has moved."""
+class _InheritingSampler(optuna.samplers.TPESampler):
+    """Samples only what is not inherited. Unlike an enqueued value, an inherited one gives way if a range has moved."""
 
-    kept: Params
+    def __init__(self, seed: int, **options: Any) -> None:
+        super().__init__(seed=seed, **options)
+        self.inherited: dict[str, Any] = {}
+        self.explores = False
+        self._by_chance = optuna.samplers.RandomSampler(seed)
 
-    def keeps(self, name: str, distribution: BaseDistribution) -> bool:
-        return name in self.kept and _holds(distribution, self.kept[name])
+    def inherits(self, name: str, distribution: BaseDistribution) -> bool:
+        return name in self.inherited and _holds(distribution, self.inherited[name])
 
     def sample_independent(
         self, study: optuna.Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
     ) -> Any:
-        if self.keeps(param_name, param_distribution):
-            return self.kept[param_name]
-        return super().sample_independent(study, trial, param_name, param_distribution)
+        if self.inherits(param_name, param_distribution):
+            return self.inherited[param_name]
+        sample = self._by_chance.sample_independent if self.explores else super().sample_independent
+        return sample(study, trial, param_name, param_distribution)
 
 
 class _Scoped:
@@ -147,12 +172,12 @@ class _Scoped:
         return lambda name, *arguments, **options: method(f"{self._scope}.{name}", *arguments, **options)
 
 
+def draw(component: Component, trial: optuna.Trial) -> Params:
+    return component.space(_Scoped(trial, component.name))  # type: ignore[arg-type]
+
+
 def _switch(stage: str) -> str:
     return f"with_{stage}"
-
-
-def _draw(component: Component, trial: optuna.Trial) -> Params:
-    return component.space(_Scoped(trial, component.name))  # type: ignore[arg-type]
 
 
 def _holds(distribution: BaseDistribution, value: Any) -> bool:
@@ -161,14 +186,3 @@ def _holds(distribution: BaseDistribution, value: Any) -> bool:
     except (TypeError, ValueError):
         return False
     return True
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    """Optuna logs every step by default. The user's own setting is put back afterwards."""
-    before = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(max(before, logging.WARNING))
-    try:
-        yield
-    finally:
-        optuna.logging.set_verbosity(before)

@@ -1,8 +1,9 @@
 """Gives any scikit-learn estimator only what it takes, and gets from it what the engine needs."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -12,28 +13,61 @@ from sklearn.pipeline import Pipeline
 from automl_forest.contract.specs import Builder, Params, build
 from automl_forest.contract.storable import Storable
 
+THREAD_PARAMETERS = ("n_jobs", "thread_count")
+SEED_PARAMETERS = ("random_state", "random_seed", "seed")
+VERBOSITY_PARAMETERS = ("verbose", "verbose_eval", "silent", "logging_level")
 
-def make(builder: Builder, params: Params, seed: int, n_jobs: int = 1) -> Any:
-    """Build an estimator, with the engine's seed wherever it has none, and the engine's threads."""
+
+def make(builder: Builder, params: Params, seed: int, n_threads: int = 1) -> Any:
+    """Build an estimator that has the engine's threads and, wherever it has none, the engine's seed."""
     estimator = build(builder, params)
-    own = estimator.get_params()
-    settings = {name: seed for name in own if name.endswith("random_state") and own[name] is None}
-    # None already means one thread, and some estimators warn if their n_jobs is set at all.
-    settings |= {name: n_jobs for name in own if name.endswith("n_jobs") and (own[name] or 1) != n_jobs}
-    if isinstance(estimator, Storable) and "n_jobs" in own:
-        settings["n_jobs"] = n_jobs
-    return estimator.set_params(**settings)
+    for part in _parts(estimator):
+        own = part.get_params(deep=False)
+        settings = dict.fromkeys(_thread_parameters(part, n_threads), n_threads)
+        if "random_state" in _parameter_names(part) and all(own.get(name) is None for name in SEED_PARAMETERS):
+            settings["random_state"] = seed
+        # CatBoost's own estimators write a folder of logs and print every round, unless they are told not to.
+        if "allow_writing_files" in _parameter_names(part):
+            if not own.keys() & {"allow_writing_files", "train_dir"}:
+                settings["allow_writing_files"] = False
+            if not own.keys() & VERBOSITY_PARAMETERS:
+                settings["verbose"] = False
+        part.set_params(**settings)
+    return estimator
+
+
+def resolve(builder: Builder) -> Callable[..., Any]:
+    """Import what a builder names."""
+    return resolve_name(builder) if isinstance(builder, str) else builder
+
+
+def uses_threads(estimator: Any) -> bool:
+    return any(_parameter_names(part) & set(THREAD_PARAMETERS) for part in _parts(estimator))
 
 
 def accepted(method: Callable[..., Any], **offered: Any) -> dict[str, Any]:
-    """Those of the offered keyword arguments that the method names."""
-    owner = getattr(method, "__self__", None)
+    """Those of the offered keyword arguments that the method takes. Weights also reach the estimators inside one."""
+    named = inspect.signature(method).parameters
+    arguments = {name: value for name, value in offered.items() if name in named and value is not None}
+    if offered.get("sample_weight") is not None and (keyword := weight_keyword(method)):
+        arguments[keyword] = offered["sample_weight"]
+    return arguments
+
+
+def weight_keyword(method: Callable[..., Any]) -> str | None:
+    """The keyword through which sample weights reach whatever does the fitting, if they can."""
+    owner, parameters = getattr(method, "__self__", None), inspect.signature(method).parameters
+    if "sample_weight" in parameters:
+        return "sample_weight"
     if isinstance(owner, Pipeline):
         name, last = owner.steps[-1]
-        weight = accepted(last.fit, sample_weight=offered.get("sample_weight"))
-        return {f"{name}__{argument}": value for argument, value in weight.items()}
-    named = inspect.signature(method).parameters
-    return {name: value for name, value in offered.items() if name in named and value is not None}
+        keyword = weight_keyword(last.fit) if hasattr(last, "fit") else None
+        return keyword and f"{name}__{keyword}"
+    if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+        return None
+    # A vote or a grid search hands its keywords to the estimators that it wraps, so all of them must agree.
+    keywords = {weight_keyword(inner.fit) for inner in _inner_estimators(owner) if hasattr(inner, "predict")}
+    return keywords.pop() if len(keywords) == 1 else None
 
 
 def probabilities(classifier: Any, X: np.ndarray) -> np.ndarray:
@@ -66,3 +100,35 @@ class PerTarget(Storable):
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return np.column_stack([regressor.predict(X) for regressor in self.regressors])
+
+
+def _parts(estimator: Any) -> Iterator[Any]:
+    """The estimator, and all that are nested in it."""
+    yield estimator
+    for inner in _inner_estimators(estimator):
+        yield from _parts(inner)
+
+
+def _inner_estimators(estimator: Any) -> Iterator[Any]:
+    """Those among its parameters, also in lists of named steps."""
+    values = list(estimator.get_params(deep=False).values()) if hasattr(estimator, "get_params") else []
+    while values:
+        value = values.pop()
+        if isinstance(value, list | tuple):
+            values += value
+        elif hasattr(value, "get_params") and hasattr(value, "fit") and not isinstance(value, type):
+            yield value
+
+
+def _parameter_names(estimator: Any) -> set[str]:
+    """Some estimators list only the parameters that were set, so the constructor is asked too."""
+    return {*estimator.get_params(deep=False), *inspect.signature(type(estimator).__init__).parameters}
+
+
+def _thread_parameters(estimator: Any, n_threads: int) -> set[str]:
+    """Those that must be set. In scikit-learn None already means one thread, and some warn if it is set at all."""
+    is_unset = estimator.get_params(deep=False).get("n_jobs") is None
+    from_sklearn = type(estimator).fit.__module__.startswith("sklearn.")
+    if n_threads == 1 and is_unset and from_sklearn:
+        return set()
+    return _parameter_names(estimator) & set(THREAD_PARAMETERS)

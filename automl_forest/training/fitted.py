@@ -1,6 +1,5 @@
 """What a fit leaves: a learner with its encoders, and that learner behind its stages."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +9,14 @@ from automl_forest.contract.storable import Storable
 from automl_forest.data.table import Table
 from automl_forest.training.adapters import probabilities
 from automl_forest.training.forms import DenseEncoder
+from automl_forest.training.inputs import join
 from automl_forest.training.stages import FittedStage
 
 
 @dataclass
 class FittedLearner(Storable):
+    """An estimator, with what turns the engine's columns into its input, and its output into the engine's."""
+
     estimator: Any
     encoder: DenseEncoder | None
     classes: np.ndarray | None
@@ -23,13 +25,13 @@ class FittedLearner(Storable):
     target_transformer: Any = None
 
     def predict(self, values: np.ndarray) -> np.ndarray:
-        X = self.input(values)
-        return self.finish(self.estimator.predict(X) if self.classes is None else probabilities(self.estimator, X))
+        X = self.encode(values)
+        return self.decode(self.estimator.predict(X) if self.classes is None else probabilities(self.estimator, X))
 
-    def input(self, values: np.ndarray) -> np.ndarray:
+    def encode(self, values: np.ndarray) -> np.ndarray:
         return self.encoder.transform(values) if self.encoder else values
 
-    def finish(self, output: np.ndarray) -> np.ndarray:
+    def decode(self, output: np.ndarray) -> np.ndarray:
         """From the estimator's own terms to one column per class or target."""
         output = np.asarray(output).reshape(len(output), -1)
         if self.classes is None:
@@ -42,6 +44,8 @@ class FittedLearner(Storable):
 
 @dataclass
 class FittedFold(Storable):
+    """One fit of a member: its stages, and the learner that reads them."""
+
     stages: list[FittedStage]
     learner: FittedLearner
 
@@ -50,16 +54,14 @@ class FittedFold(Storable):
         return not any(stage.replaces_input for stage in self.stages)
 
     def predict(
-        self, table: Table, features: dict[int, np.ndarray], vectors: np.ndarray | None, depth: int
+        self, table: Table, features: dict[int, np.ndarray], meta_features: np.ndarray | None, depth: int
     ) -> np.ndarray:
-        parts = [table.values] if self.keeps_input else []
+        """``features`` holds the output of each stage on this table, for the members that share it."""
+        blocks = [table.values] if self.keeps_input else []
         for stage in self.stages:
             if id(stage) not in features:
                 features[id(stage)] = stage.transform(table)
-            parts.append(features[id(stage)][:, stage.columns(depth)])
-        return self.learner.predict(join(parts if vectors is None else [*parts, vectors]))
-
-
-def join(parts: Sequence[np.ndarray]) -> np.ndarray:
-    """A learner's input: the table, then the stages' features, then the vectors from below."""
-    return np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.concatenate(parts, axis=1)
+            blocks.append(features[id(stage)][:, stage.columns(depth)])
+        if meta_features is not None:
+            blocks.append(meta_features)
+        return self.learner.predict(join(blocks))

@@ -13,6 +13,8 @@ FURTHEST = 20.0
 
 @dataclass
 class DenseEncoder(Storable):
+    """Standardises numbers, marks and fills their gaps, and one-hot encodes the commonest categories."""
+
     numeric: np.ndarray
     centre: np.ndarray
     scale: np.ndarray

@@ -1,250 +1,224 @@
-"""Breaks members into units of work, runs them on an executor and gathers their results."""
+"""Turns members into tasks for the scheduler, each as soon as what it needs is there."""
 
-import time
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from pkgutil import resolve_name
+from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
-import numpy as np
-
-from automl_forest.contract.errors import AutoForestError, cause
+from automl_forest.contract.errors import AutoForestError
 from automl_forest.contract.recipe import Member, digest
 from automl_forest.contract.registry import Registry
-from automl_forest.contract.specs import Params, Stage
+from automl_forest.contract.specs import Builder, Params, Stage
 from automl_forest.data.dataset import Dataset
-from automl_forest.runtime.executor import Executor
-from automl_forest.training.members import Below, Unit, UnitOutput, fit_member
-from automl_forest.training.stages import FittedStage, StageOutput, fit_stage, is_supervised
+from automl_forest.runtime.scheduler import Scheduler, Task
+from automl_forest.training.adapters import accepted, make, resolve, uses_threads
+from automl_forest.training.fits import Fit, FoldFit, OutOfBagFit, Refit
+from automl_forest.training.inputs import MetaFeatures
+from automl_forest.training.job import Job, first_error
+from automl_forest.training.learning import Blueprint, learns_all_targets
+from automl_forest.training.needs import fit_bytes, useful_threads
+from automl_forest.training.stage_cache import StageCache, StageError, StageRun, stage_key
+from automl_forest.training.stages import FittedStage, StageFit, is_supervised
 
-IDLE_STAGES_KEPT = 5
 FEWEST_BAGGED_ROWS = 10
-
-
-@dataclass(eq=False)
-class Job:
-    """One member on its way through the folds."""
-
-    member: Member
-    depth: int = 0
-    below: Below | None = None
-    seconds: float | None = None
-    """What each unit should take."""
-    patience: float = np.inf
-    """The seconds after which a unit is killed."""
-    on_probation: bool = False
-    """While set, only the first unit runs."""
-    folds: list[int | None] = field(default_factory=list)
-    """One per unit. The last `n_refits` are fits on all rows, which then replace the folds' models."""
-    n_refits: int = 0
-    n_started: int = 0
-    outputs: dict[int, UnitOutput] = field(default_factory=dict)
-    stages: dict[int, list[FittedStage]] = field(default_factory=dict)
-    error: BaseException | None = None
-    failed_stage: str | None = None
-
-    @property
-    def is_over(self) -> bool:
-        return self.error is not None or len(self.outputs) == len(self.folds)
-
-    @property
-    def seconds_spent(self) -> float:
-        return sum(output.seconds for output in self.outputs.values())
-
-
-@dataclass(eq=False)
-class _StageRun:
-    """One stage on one set of rows, shared by every member that uses it."""
-
-    fitted: FittedStage | None = None
-    features: Any = None
-    error: BaseException | None = None
+_priorities = count()
+"""Older jobs go first, also across trainers, so that members finish rather than all advance together."""
 
 
 @dataclass(frozen=True)
-class _Running:
-    owner: Job | _StageRun
-    finish: Callable[[Any], None]
-    patience: float
-    started: float = field(default_factory=time.monotonic)
+class _FeatureStage:
+    """A stage with one member's parameters."""
+
+    stage: Stage
+    params: Params
+    key: str
 
 
 class Trainer:
-    def __init__(
-        self, data: Dataset, registry: Registry, executor: Executor, refits: int = 0, bags: bool = True
-    ) -> None:
-        self.data, self.registry, self.executor = data, registry, executor
-        # Under time order no fold has trained on the latest rows, which matter most.
-        self.refits = max(refits, data.plan.ordered)
-        self.bags = bags and data.plan.allows_bags and len(data) >= FEWEST_BAGGED_ROWS
-        self.jobs: list[Job] = []
-        self._shared_data = executor.share(data)
-        self._shared_below: tuple[Below | None, Any] = None, None
-        self._stage_runs: dict[str, dict[int | None, _StageRun]] = {}
-        self._running: dict[Future[Any], _Running] = {}
+    """Trains jobs on one dataset. Call `advance` after each `Scheduler.wait`.
 
-    def run(self, jobs: Sequence[Job], deadline: float = np.inf) -> None:
+    Parameters
+    ----------
+    refits : how many fits on all rows replace a member's fold models.
+    uses_bags : whether a bagged learner is scored out of bag, where that is as honest as the folds.
+    uses_spare_cores : whether a large fit may get several threads. Some libraries then round differently.
+    """
+
+    def __init__(
+        self,
+        data: Dataset,
+        registry: Registry,
+        scheduler: Scheduler,
+        refits: int = 0,
+        uses_bags: bool = True,
+        uses_spare_cores: bool = False,
+    ) -> None:
+        self.data, self.registry, self.scheduler = data, registry, scheduler
+        # Under time order no fold has trained on the latest rows, which matter most.
+        self.refits = max(refits, 1) if data.plan.ordered else refits
+        self.stage_cache = StageCache(scheduler)
+        self._uses_bags = uses_bags and data.plan.allows_bags and len(data) >= FEWEST_BAGGED_ROWS
+        self._uses_spare_cores = uses_spare_cores
+        self._jobs: dict[Job, list[_FeatureStage]] = {}
+        self._shared_data = scheduler.executor.share(data)
+        self._shared_meta_features: dict[MetaFeatures | None, Any] = {None: None}
+
+    def run(self, jobs: Sequence[Job]) -> None:
         """Train all these members, or raise the first error."""
         for job in jobs:
             self.start(job)
-        try:
-            while not all(job.is_over for job in jobs):
-                self.advance(deadline)
-                for job in jobs:
-                    if job.error:
-                        raise AutoForestError(f"{job.member} failed: {cause(job.error)}") from job.error
-                if time.monotonic() >= deadline:
-                    raise AutoForestError("Time ran out.")
-        finally:
-            for job in jobs:
-                self._release(job)
+        while not all(job.is_over for job in jobs):
+            self.scheduler.wait()
+            self.advance()
+            if error := first_error(jobs):
+                raise error
 
     def start(self, job: Job) -> None:
-        if self.registry.learner(job.member.learner).builder(self.data.task) is None:
-            raise AutoForestError(f"The learner {job.member.learner!r} cannot do a {self.data.task} task.")
-        self.preload([job.member.learner], job.member.stages)
-        job.folds = self.folds_for(job.member)
-        if None not in job.folds:
-            job.n_refits = self.refits
-            job.folds += [None] * self.refits
-        self.jobs.append(job)
+        member, data = job.member, self.data
+        if self.registry.learner(member.learner).builder(data.task) is None:
+            raise AutoForestError(f"The learner {member.learner!r} cannot do a {data.task} task.")
+        self.preload([member.learner], member.stages)
+        stages = [
+            _FeatureStage(stage, params, stage_key(name, params))
+            for name, params in member.stages.items()
+            if (stage := self.registry.stage(name)).form != "target"
+        ]
+        job.is_out_of_bag = self._is_scored_out_of_bag(member)
+        job.n_scoring_fits, job.n_refits = (1, 0) if job.is_out_of_bag else (len(data.plan.folds), self.refits)
+        job.priority = next(_priorities)
+        if job.meta_features not in self._shared_meta_features:
+            self._shared_meta_features[job.meta_features] = self.scheduler.executor.share(job.meta_features)
+        self._jobs[job] = stages
+        self._advance(job)
 
-    def preload(self, learners: Iterable[str], stages: Iterable[str]) -> None:
-        """Import their libraries on this thread.
+    def advance(self) -> None:
+        """Take in the fits that have ended, and queue those that this allows."""
+        for job in list(self._jobs):
+            self._advance(job)
 
-        Left to a thread that runs or receives a unit, an import shows a half-made module to the others,
-        and scikit-learn trips over a half-made polars.
-        """
-        builders = [self.registry.learner(name).builder(self.data.task) for name in learners]
-        for builder in builders + [self.registry.stage(name).transformer for name in stages]:
-            if isinstance(builder, str):
-                with suppress(Exception):  # Its unit will fail, and say why.
-                    resolve_name(builder)
+    def submit_fits(self, job: Job, n_fits: int) -> None:
+        """Queue each of the job's first fits or, until they are fitted, its stages."""
+        for fit in range(n_fits):
+            if fit in job.tasks:
+                continue
+            runs = {each.stage.name: self._stage_run(each, job.fold_of(fit), job) for each in self._jobs[job]}
+            if not all(run.task.is_over for run in runs.values()):
+                continue
+            if errors := [StageError(name, run.task.error) for name, run in runs.items() if run.task.error]:
+                job.tasks[fit] = Task.failed(errors[0])
+            else:
+                job.stages[fit] = [run.fitted for run in runs.values() if run.fitted]
+                features = [run.features for run in runs.values()]
+                job.tasks[fit] = self.scheduler.submit(self._fit_task(job, fit, features))
 
-    def folds_for(self, member: Member) -> list[int | None]:
-        """The plan's folds or, where out-of-bag rows are as honest, one fit on all rows."""
-        bags = self.registry.learner(member.learner).out_of_bag and self.bags
-        if bags and not any(is_supervised(*each) for each in self._stages(member)):
-            return [None]
-        return list(range(len(self.data.plan.folds)))
-
-    def has_stage(self, name: str, params: Params) -> bool:
-        """Whether this stage is already paid for."""
-        return digest([name, params]) in self._stage_runs
-
-    def has_room(self) -> bool:
-        """Start whatever can start, and say whether a worker is still free."""
-        for job in self.jobs:
-            while len(self._running) < self.executor.slots and self._start_next(job):
-                pass
-        return len(self._running) < self.executor.slots
-
-    def advance(self, deadline: float = np.inf) -> list[Job]:
-        """Wait for a unit to end, and return the jobs that this changed."""
-        self.has_room()
-        before = {job: len(job.outputs) for job in self.jobs}
-        if self._running and not any(job.error for job in self.jobs):
-            self.executor.wait(list(self._running), max(0.0, deadline - time.monotonic()))
-        for future, running in list(self._running.items()):
-            if future.done():
-                del self._running[future]
-                if error := future.exception():
-                    running.owner.error = error
-                else:
-                    running.finish(future.result())
-            elif time.monotonic() > max(running.started, self.executor.ready_since(future)) + running.patience:
-                running.owner.error = TimeoutError("it ran far past its share of the time")
-                self._cancel(running.owner)
-        self.has_room()
-        changed = [job for job, n_done in before.items() if job.error or len(job.outputs) > n_done]
-        for job in changed:
-            if job.is_over:
-                self._release(job)
-        return changed
+    def end_probation(self, job: Job) -> None:
+        job.on_probation = False
+        if job in self._jobs:
+            self._advance(job)
 
     def drop(self, job: Job, reason: BaseException) -> None:
         job.error = reason
         self._release(job)
 
-    def _stages(self, member: Member) -> list[tuple[Stage, Params]]:
-        return [(self.registry.stage(name), params) for name, params in member.stages.items()]
+    def preload(self, learners: Iterable[str], stages: Iterable[str]) -> None:
+        """Import their libraries on this thread.
 
-    def _start_next(self, job: Job) -> bool:
-        """Start the job's next unit, or a stage that one of its units needs."""
-        at, n_scored = job.n_started, len(job.folds) - job.n_refits
-        n_allowed = 1 if job.on_probation else len(job.folds) if len(job.outputs) >= n_scored else n_scored
-        if job.error or at >= n_allowed:
+        Left to a thread that runs or receives a fit, an import shows a half-made module to the others,
+        and scikit-learn trips over a half-made polars.
+        """
+        builders = [self.registry.learner(name).builder(self.data.task) for name in learners]
+        builders += [self.registry.stage(name).transformer for name in stages]
+        for builder in filter(None, builders):
+            with suppress(Exception):  # Its fit will fail, and say why.
+                resolve(builder)
+
+    def _advance(self, job: Job) -> None:
+        job.take_in_finished()
+        if not job.is_over:
+            self.submit_fits(job, job.n_fits_allowed)
+            job.take_in_finished()  # A stage may have failed.
+        if job.is_over:
+            self._release(job)
+
+    def _release(self, job: Job) -> None:
+        for task in job.tasks.values():
+            self.scheduler.withdraw(task)
+        self._jobs.pop(job, None)
+        self.stage_cache.keep_only({each.key for stages in self._jobs.values() for each in stages})
+
+    def _is_scored_out_of_bag(self, member: Member) -> bool:
+        if not (self._uses_bags and self.registry.learner(member.learner).out_of_bag):
             return False
-        stages = self._stages(job.member)
-        feature_stages = [(stage, params) for stage, params in stages if stage.form != "target"]
-        n_running = len(self._running)
-        runs = [self._stage_run(stage, params, job.folds[at], job) for stage, params in feature_stages]
-        for (stage, _), run in zip(feature_stages, runs):
-            if run and run.error:
-                job.error, job.failed_stage = run.error, stage.name
-        fitted = [run.fitted for run in runs if run and run.fitted]
-        if len(fitted) < len(runs):
-            # While this unit waits for its stages, free workers can prepare those of the next ones.
-            for fold in job.folds[at + 1 : n_allowed]:
-                for stage, params in feature_stages:
-                    self._stage_run(stage, params, fold, job)
-            return len(self._running) > n_running
+        if any(is_supervised(self.registry.stage(name), params) for name, params in member.stages.items()):
+            return False
+        blueprint = self._blueprint(member)
+        if (estimator := _sample(blueprint.builder, blueprint.params)) is None:
+            return False
+        keeps_groups_whole = self.data.plan.groups is None or accepted(estimator.fit, groups=True)
+        return bool(keeps_groups_whole) and learns_all_targets(estimator, self.data)
 
-        fold = job.folds[at]
-        unit = Unit(
-            job.member,
-            self.registry.learner(job.member.learner),
-            next((stage for stage, _ in stages if stage.form == "target"), None),
-            fold,
-            keeps_input=not any(stage.replaces_input for stage in fitted),
-            stage_columns=[stage.columns(job.depth) for stage in fitted],
-            seed=self._seed(job.member.key_at(job.depth), at),
-            n_jobs=self.executor.threads if len(job.folds) == 1 else 1,
-            seconds=job.seconds,
-            steps=int(np.mean([job.outputs[each].steps for each in range(n_scored)])) if at >= n_scored else None,
-            stages=fitted if self.data.unlabeled else (),
-        )
-        if job.below is not None and job.below is not self._shared_below[0]:
-            self._shared_below = job.below, self.executor.share(job.below)
-        below = self._shared_below[1] if job.below else None
-        features = [run.features for run in runs if run]
-        future = self.executor.submit(fit_member, unit, self._shared_data, below, *features)
-        self._running[future] = _Running(job, lambda output: job.outputs.update({at: output}), job.patience)
-        job.stages[at] = fitted
-        job.n_started += 1
-        return True
+    def _blueprint(self, member: Member) -> Blueprint:
+        learner = self.registry.learner(member.learner)
+        builder, params = learner.builder(self.data.task), {**learner.defaults, **member.params}
+        assert builder is not None
+        for name, target_params in member.stages.items():
+            if (stage := self.registry.stage(name)).form == "target":
+                return Blueprint(builder, params, learner.form, stage.transformer, target_params)
+        return Blueprint(builder, params, learner.form)
 
-    def _stage_run(self, stage: Stage, params: Params, fold: int | None, job: Job) -> _StageRun | None:
-        """The stage on this fold's rows, started now if it is new and a worker is free."""
-        key = digest([stage.name, params])
-        runs = self._stage_runs[key] = self._stage_runs.pop(key, {})  # Keeps the latest used last.
-        if not is_supervised(stage, params) and self.data.plan.allows_bags:
-            fold = None
-        if fold not in runs and len(self._running) < self.executor.slots:
-            run = runs[fold] = _StageRun()
+    def _fit_task(self, job: Job, fit: int, stage_features: Sequence[Any]) -> Task:
+        function = self._fit(job, fit, job.stages[fit])
+        problem, blueprint = self.data.problem, function.blueprint
+        n_rows = min(problem.n_rows, job.member.max_rows or problem.n_rows)
+        max_threads = 1
+        if job.is_out_of_bag:
+            max_threads = self.scheduler.cores
+        elif self._uses_spare_cores and useful_threads(problem, n_rows) > 1:
+            max_threads = useful_threads(problem, n_rows) if _is_threaded(blueprint.builder, blueprint.params) else 1
+        arguments = self._shared_data, self._shared_meta_features[job.meta_features], *stage_features
+        return Task(function, arguments, fit_bytes(problem, n_rows), max_threads, job.timeout, job.priority)
 
-            def finish(output: StageOutput) -> None:
-                run.fitted, run.features = output.stage, self.executor.share(output.features)
+    def _fit(self, job: Job, fit: int, stages: list[FittedStage]) -> Fit:
+        shared: dict[str, Any] = {
+            "member": job.member,
+            "blueprint": self._blueprint(job.member),
+            "seed": self._seed(job.member.key_at(job.depth), fit),
+            "seconds": job.fit_seconds,
+            "keeps_input": not any(stage.replaces_input for stage in stages),
+            "stage_columns": [stage.columns(job.depth) for stage in stages],
+            "stages": stages if self.data.unlabeled else (),
+        }
+        if job.is_out_of_bag:
+            return OutOfBagFit(**shared)
+        if fit < job.n_scoring_fits:
+            return FoldFit(**shared, fold=fit)
+        return Refit(**shared, steps=job.best_steps())
 
-            n_jobs = self.executor.threads if fold is None else 1
-            future = self.executor.submit(fit_stage, self._shared_data, stage, params, fold, self._seed(key), n_jobs)
-            self._running[future] = _Running(run, finish, job.patience)
-        return runs.get(fold)
+    def _stage_run(self, use: _FeatureStage, fold: int | None, job: Job) -> StageRun:
+        """The stage on this fold's rows, which is started if it is new."""
+        if not is_supervised(use.stage, use.params) and self.data.plan.allows_bags:
+            fold = None  # It reads no labels, so one fit on all rows serves every fold.
+        if run := self.stage_cache.get(use.key, fold):
+            return run
+        function = StageFit(use.stage, use.params, fold, self._seed(use.key))
+        n_bytes = fit_bytes(self.data.problem, self.data.problem.n_rows)
+        is_threaded = fold is None and _is_threaded(use.stage.transformer, use.params)
+        max_threads = self.scheduler.cores if is_threaded else 1
+        task = Task(function, [self._shared_data], n_bytes, max_threads, job.timeout, job.priority)
+        return self.stage_cache.start(use.key, fold, task)
 
     def _seed(self, *identity: object) -> int:
         return int(digest([self.data.plan.seed, *identity]), 16) % 2**31
 
-    def _cancel(self, owner: Job | _StageRun) -> None:
-        for future, running in list(self._running.items()):
-            if running.owner is owner:
-                del self._running[future]
-                self.executor.cancel(future)
 
-    def _release(self, job: Job) -> None:
-        self._cancel(job)
-        self.jobs = [other for other in self.jobs if other is not job]
-        wanted = {digest(stage) for each in [job, *self.jobs] for stage in each.member.stages.items()}
-        for key in [key for key in self._stage_runs if key not in wanted][:-IDLE_STAGES_KEPT]:
-            del self._stage_runs[key]
+def _is_threaded(builder: Builder, params: Params) -> bool:
+    estimator = _sample(builder, params)
+    return estimator is not None and uses_threads(estimator)
+
+
+def _sample(builder: Builder, params: Params) -> Any:
+    """An estimator to ask what it can do, or None if it cannot be built. Its fit will then fail, and say why."""
+    with suppress(Exception):
+        return make(builder, params, seed=0)
+    return None

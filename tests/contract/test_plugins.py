@@ -46,6 +46,32 @@ def test_the_checks_catch_faults():
         check_stage(Stage("centring", transformer=Centring))
 
 
+class Memorising(TransformerMixin, BaseEstimator):
+    """Takes the folds, which promises to cross-fit, and then hands each training row the mean of its own kind."""
+
+    def fit_transform(self, X, y, folds):
+        return self.fit(X, y).transform(X)
+
+    def fit(self, X, y):
+        self.kinds_, rows = np.unique(np.nan_to_num(X[:, 0]), return_inverse=True)
+        self.means_ = np.bincount(rows, y) / np.bincount(rows)
+        return self
+
+    def transform(self, X):
+        return np.interp(np.nan_to_num(X[:, :1]), self.kinds_, self.means_)
+
+
+class CrossFitted(Memorising):
+    def fit_transform(self, X, y):
+        return self.fit(X, y).transform(X)
+
+
+def test_a_stage_that_leaks_fails_its_check():
+    with pytest.raises(AssertionError, match="leaks the target"):
+        check_stage(Stage("memorising", transformer=Memorising, form="codes", supervised=True))
+    check_stage(Stage("cross_fitted", transformer=CrossFitted, form="codes", supervised=True))
+
+
 def test_a_plugin_through_every_hook():
     heard = []
 

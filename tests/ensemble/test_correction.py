@@ -7,7 +7,7 @@ from support import regressor, search, table
 from automl_forest import AutoForestRegressor, CascadeRegressor, load
 from automl_forest.data.dataset import Dataset, Loss
 from automl_forest.data.splits import SplitPlan
-from automl_forest.ensemble.correction import STIFFNESS, fit_correction
+from automl_forest.ensemble.correction import RIDGE_PENALTY, fit_correction
 
 N = 1000
 ROWS = np.arange(N)
@@ -27,7 +27,7 @@ def test_for_values_it_is_a_weighted_ridge_regression(seed):
     blend = np.mean(outputs, axis=0)
     correction, _ = corrected(y, blend, outputs, weight=weight)
     terms, errors = np.hstack([*(each - blend for each in outputs), blend]), (y - blend).ravel()
-    ridge = Ridge(STIFFNESS * np.average(errors**2, weights=weight)).fit(terms, errors, weight / weight.mean())
+    ridge = Ridge(RIDGE_PENALTY * np.average(errors**2, weights=weight)).fit(terms, errors, weight / weight.mean())
     expected = np.clip(blend.ravel() + ridge.predict(terms), y.min(), y.max())
     np.testing.assert_allclose(correction(blend, outputs).ravel(), expected, rtol=0, atol=1e-4)
 

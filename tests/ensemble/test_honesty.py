@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import TargetEncoder
-from support import classifier, regressor, search
+from support import classifier, regressor, search, table
 
 from automl_forest import CascadeClassifier, Monitor, Stage
 
@@ -73,6 +73,19 @@ def test_no_layer_trains_on_the_future(cv):
     assert not covered[:40].any() and covered[70:].all()
     assert (model.oof_prediction_[covered] < moment[covered]).all()
     np.testing.assert_allclose(model.predict(X), 299)  # The final model has seen the latest rows.
+
+
+@pytest.mark.parametrize("classifies", [False, True])
+def test_under_time_order_later_targets_do_not_reach_earlier_scores(classifies):
+    """The blend, its calibration and its correction are all fitted on out-of-fold rows, of which most come later."""
+    X, value, label = table(1200)
+    recipe = {"layers": [[{"learner": name} for name in ("linear", "knn", "svm")]], "correction": True}
+    model, y = (classifier(), label) if classifies else (regressor(), value)
+    model.set_params(recipe=recipe, cv="time")
+    before = model.fit(X, y).oof_prediction_
+    after = model.fit(X, np.concatenate([y[:1000], y[:999:-1]])).oof_prediction_
+    assert model.recipe_["correction"] and not np.isnan(before[200:]).any()
+    np.testing.assert_allclose(after[:1000], before[:1000], atol=1e-6)
 
 
 def test_a_layer_that_only_reads_labels_back_is_refused():

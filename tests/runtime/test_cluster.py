@@ -31,22 +31,24 @@ def cluster(tmp_path):
             [sys.executable, "-m", "dask", *arguments, *shared], cwd=tmp_path, stderr=subprocess.DEVNULL
         )
 
-    processes = [
-        start("scheduler", "--port", "0"),
-        *(start("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)),
-    ]
+    def add_worker():
+        processes.append(start("worker", "--nthreads", "1", "--no-nanny"))
+        return processes[-1]
+
+    processes = [start("scheduler", "--port", "0")]
+    first = add_worker()
     try:
         with Client(scheduler_file=str(tmp_path / "scheduler.json"), timeout=60) as client:
-            client.wait_for_workers(2, timeout=60)
-            yield client, processes[1:]
+            client.wait_for_workers(1, timeout=60)
+            yield client, first, add_worker
     finally:
         for process in processes:
             process.kill()
             process.wait()
 
 
-def test_a_cluster_gives_the_local_result_and_survives_a_lost_worker(cluster, command):
-    client, workers = cluster
+def test_a_cluster_gives_the_local_result_uses_a_new_worker_and_survives_a_lost_one(cluster, command):
+    client, first_worker, add_worker = cluster
 
     class Local(GaussianNB):
         """Exists only in this process, like a class in a notebook."""
@@ -55,11 +57,16 @@ def test_a_cluster_gives_the_local_result_and_survives_a_lost_worker(cluster, co
         def fit(self, X, y):
             time.sleep(3600)
 
-    class Killer:
+    class Replacer:
+        """Once the search has started, another worker joins, and then the first is lost."""
+
         @hookimpl
         def observe(self, event):
+            if event.kind == "start":
+                add_worker()
+                client.wait_for_workers(2, timeout=60)
             if event.kind == "best":
-                workers[0].kill()
+                first_worker.kill()
 
     X.assign(y=label).to_csv("train.csv", index=False)
     command(
@@ -77,8 +84,8 @@ def test_a_cluster_gives_the_local_result_and_survives_a_lost_worker(cluster, co
     assert load("automl-forest.model").score(X, label) > 0.85
 
     settings = {"learners": [Learner("local", classifier=Local), "linear", "lightgbm"], "stages": None, "n_trials": 10}
-    remote = search(executor=client, plugins=[Killer], **settings).fit(X, label)
-    assert workers[0].poll() is not None and "failed" not in set(remote.leaderboard_["status"])
+    remote = search(executor=client, plugins=[Replacer], **settings).fit(X, label)
+    assert first_worker.poll() is not None and "failed" not in set(remote.leaderboard_["status"])
     np.testing.assert_allclose(remote.predict_proba(X), search(**settings).fit(X, label).predict_proba(X), atol=1e-6)
 
     with pytest.raises(ValueError, match="time"):

@@ -6,19 +6,19 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import closing
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
-import optuna
 import psutil
 import pytest
 from sklearn.naive_bayes import GaussianNB
 from support import python, search, table
 
-from automl_forest import Learner, Start
+from automl_forest import AutoForestWarning, Learner, Start
 from automl_forest.contract.errors import AutoForestError
-from automl_forest.contract.registry import Registry
-from automl_forest.runtime import resources
-from automl_forest.search.run_folder import RunFolder, forget
+from automl_forest.runtime import processes, resources
 
 X, value, label = table()
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
@@ -34,7 +34,7 @@ def misbehaving(name, act):
 
 
 def workers(process):
-    return [child for child in process.children(recursive=True) if "LokyProcess" in " ".join(child.cmdline())]
+    return [child for child in process.children(recursive=True) if "runtime.worker" in " ".join(child.cmdline())]
 
 
 def test_a_hung_learner_is_stopped_and_starves_no_other():
@@ -53,22 +53,78 @@ def test_a_limit_too_short_for_any_learner_is_a_plain_error(limit):
 
 def test_a_crash_or_a_memory_hog_loses_only_its_trial():
     def hog():
-        held = np.ones(2**27)
+        held = np.ones(2**28)
         time.sleep(60)
         return held
 
     limit = psutil.Process().memory_info().rss / 2**30 + 1.4
     learners = [misbehaving("crash", lambda: os.kill(os.getpid(), signal.SIGKILL)), misbehaving("hog", hog), "linear"]
-    model = search(learners=learners, executor=None, n_jobs=2, memory_limit=limit).fit(X, label)
+    with pytest.warns(AutoForestWarning, match="failed"):
+        model = search(learners=learners, executor=None, n_jobs=2, memory_limit=limit).fit(X, label)
     causes = model.leaderboard_.set_index("learner")["cause"]
     assert "died" in causes["crash"] and "outgrew" in causes["hog"]
     assert model.score(X, label) > 0.85
 
 
-def test_a_containers_memory_quota_holds(tmp_path, monkeypatch):
-    (quota := tmp_path / "memory.max").write_text(f"{psutil.Process().memory_info().rss + 2**28}\n")
-    monkeypatch.setattr(resources, "_CGROUP_LIMITS", [quota])
+@pytest.mark.parametrize(
+    ("own", "limited"),
+    [
+        ("0::/", "memory.max"),
+        ("0::/slurm/job_7/step_0", "slurm/job_7/memory.max"),
+        ("3:cpu:/\n2:memory:/slurm/job_7", "memory/slurm/job_7/memory.limit_in_bytes"),
+        ("2:memory:/docker/not-mounted-here", "memory/memory.limit_in_bytes"),
+    ],
+)
+def test_a_memory_quota_holds_at_any_level_of_the_cgroups(tmp_path, monkeypatch, own, limited):
+    (tmp_path / "own").write_text(own)
+    (tmp_path / "memory.max").write_text("max\n")
+    monkeypatch.setattr(resources, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(resources, "CGROUPS", tmp_path)
+    assert resources.spare_memory(None) > 2**28
+    (tmp_path / limited).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / limited).write_text(f"{psutil.Process().memory_info().rss + 2**28}\n")
     assert resources.spare_memory(None) < 2**28
+
+
+def test_many_cores_and_little_memory_mean_fewer_workers_and_not_fewer_rows(monkeypatch):
+    monkeypatch.setattr(processes, "_Worker", Mock())
+    with closing(processes.Processes(32, 8 * 2**30)) as executor:
+        [machine] = executor.machines()
+    assert machine.cores == 32 and 8 <= machine.slots <= 16 and machine.memory >= 4 * 2**30
+
+
+def test_a_search_works_inside_a_pool_and_leaves_joblib_unharmed(tmp_path):
+    script = """
+import multiprocessing
+from sklearn.datasets import load_iris
+from sklearn.model_selection import cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from automl_forest import AutoForestClassifier
+
+X, y = load_iris(return_X_y=True)
+def accuracy():
+    return AutoForestClassifier(n_trials=1, learners="naive_bayes", n_jobs=1).fit(X, y).score(X, y)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.apply(accuracy) > 0.9
+assert accuracy() > 0.9 and cross_val_score(GaussianNB(), X, y, n_jobs=2).min() > 0.8
+"""
+    assert not python("-c", script, cwd=tmp_path).stderr
+
+
+def test_whatever_a_learner_prints_or_raises_its_worker_goes_on():
+    class Unpicklable(Exception):
+        def __init__(self, first, second):
+            super().__init__(f"{first} and {second}")
+
+    def complain():
+        print("noise on the standard output")
+        raise Unpicklable("one", "two")
+
+    learners = [misbehaving("loud", complain), misbehaving("quitter", sys.exit), "linear"]
+    with pytest.warns(AutoForestWarning, match="failed"):
+        board = search(learners=learners, executor=None, n_jobs=1).fit(X, label).leaderboard_.set_index("learner")
+    assert "one and two" in board["cause"]["loud"] and "in complain" in board["traceback"]["loud"]
+    assert "SystemExit" in board["cause"]["quitter"]
 
 
 def test_the_result_is_the_same_on_any_executor():
@@ -95,7 +151,7 @@ print(len(model.leaderboard_), model.score(X, y))
 """
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("how", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_an_interrupted_script_leaves_no_worker_and_resumes(tmp_path, how):
     """The script has no main guard, its own learner and metric, and has used XGBoost before."""
     (script := tmp_path / "script.py").write_text(f"BUDGET = dict(time_limit=300)\n{SCRIPT}")
@@ -108,17 +164,27 @@ def test_an_interrupted_script_leaves_no_worker_and_resumes(tmp_path, how):
     for _ in range(5):
         next(members)
     children = workers(psutil.Process(running.pid))
-    running.send_signal(how)
+    running.send_signal(getattr(signal, how))
     output, _ = running.communicate(timeout=60)
     assert len(children) == 2
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(children, timeout=2)[1])
-    assert how == signal.SIGKILL or float(output.split()[1]) > 0.9
+    assert how == "SIGKILL" or float(output.split()[1]) > 0.9
     assert not list(temporary.iterdir())
 
     script.write_text(f"BUDGET = dict(n_trials=1, executor='threads')\n{SCRIPT}")
     n_rows, accuracy = python(script, **options).stdout.split()
     assert int(n_rows) >= 5 and float(accuracy) > 0.9
     assert sorted(path.name for path in tmp_path.iterdir()) == ["run", "script.py", "tmp"]
+
+
+def test_sigterm_while_the_command_writes_leaves_no_partial_file(command, in_threads, monkeypatch):
+    X.assign(y=label).to_csv("train.csv", index=False)
+    monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGTERM))
+    Path("recipe.json").write_text('{"layers": [[{"learner": "linear"}]]}')
+    with pytest.raises(SystemExit):
+        command("fit", "train.csv", "--target", "y", "--recipe", "recipe.json")
+    assert sorted(path.name for path in Path().iterdir()) == ["recipe.json", "train.csv"]
+    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
 
 
 def test_workers_end_when_their_parent_was_killed_while_they_started(tmp_path):
@@ -135,30 +201,6 @@ os.kill(os.getpid(), 9)
     for child in left:
         child.kill()
     assert children and not left
-
-
-def test_a_finished_search_can_be_extended(tmp_path):
-    first = search(run_dir=tmp_path).fit(X, label)
-    second = search(run_dir=tmp_path, learners=["linear", "knn", "svm"], random_state=None).fit(X, label)
-    assert len(second.leaderboard_) == 8 and second.leaderboard_["key"].is_unique
-    assert set(first.leaderboard_["key"]) < set(second.leaderboard_["key"])
-    studies = optuna.get_all_study_summaries(f"sqlite:///{tmp_path}/study.db")
-    assert sum(study.n_trials for study in studies) == 8
-
-
-def test_a_run_folder_refuses_other_work_and_keeps_other_files(tmp_path):
-    (tmp_path / "members").mkdir()
-    (mine := tmp_path / "members" / "mine.txt").write_text("keep")
-    search(run_dir=tmp_path).fit(X, label)
-    with pytest.raises(AutoForestError, match="other data"):
-        search(run_dir=tmp_path).fit(X.assign(a=-X["a"]), label)
-    with pytest.raises(AutoForestError, match="other metric"):
-        search(run_dir=tmp_path, metric="accuracy").fit(X, label)
-    with RunFolder(tmp_path, Registry()), pytest.raises(AutoForestError, match="Another run"):
-        search(run_dir=tmp_path).fit(X, label)
-    forget(tmp_path)
-    assert len(search(run_dir=tmp_path).fit(X[:100], label[:100]).leaderboard_) == 4
-    assert mine.read_text() == "keep"
 
 
 @pytest.mark.parametrize("executor", ["processes", "threads"])

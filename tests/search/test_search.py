@@ -10,9 +10,8 @@ from IPython.core.interactiveshell import InteractiveShell
 from sklearn.naive_bayes import GaussianNB
 from support import search, table
 
-from automl_forest import AutoForestRegressor, CascadeClassifier, Learner, Start, hookimpl
+from automl_forest import AutoForestRegressor, CascadeClassifier, Learner, Metric, Start, hookimpl
 from automl_forest.contract.errors import AutoForestError, AutoForestWarning
-from automl_forest.ensemble.stack import Stack
 from automl_forest.estimators import progress
 
 X, value, label = table(300)
@@ -129,7 +128,9 @@ def test_a_hopeless_member_is_dropped_after_one_fold():
         cost=lambda *_: 5,
     )
     board = (
-        search(AutoForestRegressor, learners=["linear", "svm", "knn", useless], stages=None, n_trials=24)
+        search(
+            AutoForestRegressor, learners=["linear", "svm", "knn", "extra_trees", "random_forest", useless], n_trials=18
+        )
         .fit(X, value)
         .leaderboard_
     )
@@ -154,15 +155,61 @@ def test_a_broken_stage_does_not_take_the_learners_with_it(monkeypatch):
     assert (board["status"] == "failed").any() and (board["status"] != "failed").sum() >= 8
 
 
-def test_a_late_error_keeps_the_best_finished_model(monkeypatch):
-    blend = Stack.blend
-    monkeypatch.setattr(
-        Stack, "blend", lambda pool, *rest, **more: blend(pool, *rest, **more) if len(pool) <= 4 else 1 / 0
-    )
+def test_a_metric_that_fails_late_keeps_the_best_finished_model():
+    heard = []
+
+    class Listener:
+        @hookimpl
+        def observe(self, event):
+            heard.append(event.kind)
+
+    def accuracy(y, labels):
+        return 1 / 0 if heard.count("best") >= 2 else np.mean(y == labels)
+
+    metric = Metric("mine", accuracy, takes="labels", greater_is_better=True, loss="log")
     with pytest.warns(AutoForestWarning, match="ZeroDivisionError"):
-        assert (
-            search(learners=["linear", "knn", "svm", "naive_bayes"], n_trials=12).fit(X, label).score(X, label) > 0.85
-        )
+        assert search(metric=metric, plugins=[Listener], n_trials=12).fit(X, label).score(X, label) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("builder", "cause"), [(lambda: 1 / 0, "ZeroDivisionError"), ("not_installed:Booster", "ModuleNotFoundError")]
+)
+def test_a_learner_that_always_fails_gives_one_warning_and_keeps_its_traceback(builder, cause):
+    broken = Learner("broken", classifier=builder, portfolio=lambda _: [Start(), Start(stages=["arithmetic"])])
+    with pytest.warns(AutoForestWarning, match=f"broken failed.*{cause}") as caught:
+        model = search(learners=["linear", broken], stages=["arithmetic"], n_trials=6).fit(X, label)
+    failed = model.leaderboard_.query("learner == 'broken'")
+    assert len(caught) == 1 and len(failed) >= 2 and failed["traceback"].str.contains("Traceback").all()
+
+
+def test_an_observer_that_raises_gives_one_warning_and_the_others_still_hear():
+    heard = []
+
+    class Broken:
+        @hookimpl
+        def observe(self, event):
+            raise ConnectionError("the tracker is down")
+
+    class Listener:
+        @hookimpl
+        def observe(self, event):
+            heard.append(event.kind)
+
+    with pytest.warns(AutoForestWarning, match="Broken.*the tracker is down") as caught:
+        assert search(plugins=[Listener, Broken]).fit(X, label).score(X, label) > 0.85
+    assert len(caught) == 1 and heard.count("member") == 4
+
+
+@pytest.mark.parametrize("budget", [{"n_trials": 5}, {"n_trials": 5, "time_limit": 60}])
+def test_a_learner_with_no_starts_gets_trials_alone(budget):
+    only_a_space = Learner(
+        "bayes",
+        classifier=GaussianNB,
+        space=lambda trial: {"var_smoothing": trial.suggest_float("var_smoothing", 1e-9, 1)},
+        portfolio=lambda problem: [],
+    )
+    board = search(learners=only_a_space, **budget).fit(X, label).leaderboard_
+    assert len(board) == 5 and all("var_smoothing" in params for params in board["params"])
 
 
 def test_ctrl_c_keeps_the_best_so_far():

@@ -15,7 +15,7 @@ from automl_forest.data.recognition import read_declarations
 from automl_forest.estimators import AutoForestClassifier, AutoForestRegressor, CascadeClassifier, CascadeRegressor
 from automl_forest.model.files import File
 
-SEARCH_ONLY = ("time_limit", "n_trials", "max_predict_ms", "run_dir")
+SEARCH_ONLY = ("time_limit", "n_trials", "max_predict_ms", "run_dir", "trust_run_dir")
 
 Say = Callable[[str], object]
 

@@ -1,0 +1,49 @@
+"""Blends a search's pools. It reads no state, so it can run as a task beside the loop."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from automl_forest.data.dataset import Dataset
+from automl_forest.data.scoring import Scorer
+from automl_forest.ensemble.candidate import Candidate
+from automl_forest.ensemble.depth import stands_out
+from automl_forest.ensemble.stack import Stack
+from automl_forest.search.latency import Latency
+from automl_forest.search.settings import SearchSettings
+from automl_forest.search.state import Blend, Pool
+
+
+@dataclass(frozen=True)
+class Blender:
+    """Chooses each layer's weights anew, and the candidates that can be forgotten."""
+
+    data: Dataset
+    scorer: Scorer
+    latency: Latency | None
+    settings: SearchSettings
+
+    def blend(self, pools: Sequence[Pool], judges_top: bool) -> Blend:
+        levels: list[Stack] = []
+        forgotten: list[Candidate] = []
+        for pool, above in zip(pools, [*pools[1:], Pool()]):
+            if not pool.candidates:
+                break
+            levels.append(self._blend_layer(pool, levels[-1] if levels else None))
+            needed = levels[-1].pruned(above.input.sources if above.input else ()).candidates
+            forgotten += self._weakest(pool.candidates, needed)
+        top_stands_out = judges_top and len(levels) == len(pools) and stands_out(levels[-1], self.data, self.scorer)
+        return Blend(levels, forgotten, top_stands_out)
+
+    def _blend_layer(self, pool: Pool, lower: Stack | None) -> Stack:
+        corrects = self.settings.corrects and not self.latency
+        stack = Stack.blend(pool.candidates, self.data, self.scorer, lower, pool.input, corrects)
+        while self.latency and (fewer := self.latency.without_least_useful(stack)):
+            stack = Stack.blend(fewer, self.data, self.scorer)
+        return stack
+
+    def _weakest(self, candidates: Sequence[Candidate], needed: Sequence[Candidate]) -> list[Candidate]:
+        if len(candidates) <= self.settings.pool_size:
+            return []
+        idle = [candidate for candidate in candidates if candidate not in needed]
+        idle.sort(key=lambda candidate: self.data.total_loss(candidate.oof))
+        return idle[max(0, self.settings.pool_size - len(needed)) :]

@@ -1,0 +1,80 @@
+"""Policy: what becomes of a member after its first fold, and after its last."""
+
+from dataclasses import dataclass
+
+from automl_forest.contract.errors import AutoForestError
+from automl_forest.data.dataset import Dataset
+from automl_forest.data.scoring import Scorer, covered
+from automl_forest.ensemble.candidate import Candidate
+from automl_forest.ensemble.outcome import Outcome
+from automl_forest.search.budget import Budget
+from automl_forest.search.costs import Costs
+from automl_forest.search.latency import Latency, TooSlowToPredict
+from automl_forest.search.pruning import Gain, is_hopeless, is_telling
+from automl_forest.search.records import Attempt
+from automl_forest.search.state import State
+
+
+class Dropped(Exception):
+    """The search gave up on a member that had not failed."""
+
+
+class Unfinished(Exception):
+    """The search ended while a member was being trained."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How a member ended. It has a candidate only if that is to join the pool."""
+
+    outcome: Outcome
+    gain: float | None = None
+    candidate: Candidate | None = None
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Holds members against the best blend."""
+
+    data: Dataset
+    scorer: Scorer
+    budget: Budget
+    costs: Costs
+    latency: Latency | None
+
+    def is_hopeless(self, attempt: Attempt, state: State) -> bool:
+        """After its first fold."""
+        job, settings = attempt.job, self.budget.settings
+        best = state.best if self.budget.is_timed else attempt.best_at_start
+        if best is None or not is_telling(best, settings):
+            return False
+        is_trial, is_quick = attempt.proposal.is_trial, self.costs.is_quick(job.member)
+        return is_hopeless(job.outputs[0], best, is_trial, is_quick, self.data, settings)
+
+    def verdict(self, attempt: Attempt, state: State) -> Verdict:
+        job, settings = attempt.job, self.budget.settings
+        if job.error is None:
+            try:
+                candidate = Candidate.of(job, self.data)
+                score = self.scorer.score(self.data, candidate.oof)
+                if self.latency:
+                    self.latency.check(candidate)
+            except (AutoForestError, TooSlowToPredict) as error:
+                job.error = error
+        if isinstance(job.error, Unfinished):
+            return Verdict(Outcome.of(job, "unfinished"))
+        if isinstance(job.error, Dropped | TooSlowToPredict):
+            return Verdict(Outcome.of(job, "dropped"))
+        if job.error:
+            return Verdict(Outcome.of(job, "failed"))
+
+        outcome = Outcome.of(job, "ok", score)
+        if state.best is None:
+            return Verdict(outcome, 0.0, candidate)
+        rows = covered(candidate.oof)
+        gain = Gain.of(candidate.oof[rows], rows, state.best, self.data, settings)
+        # The best of many trials on the same rows looks better than it is, above all on a small table.
+        must_beat_luck = attempt.proposal.is_trial and len(state.pools[0].candidates) >= settings.fewest_members
+        is_admitted = not must_beat_luck or gain.beats_luck(n_rivals=state.n_scored_trials + 1)
+        has_layer = job.depth < len(state.pools)
+        return Verdict(outcome, gain.at_best, candidate if is_admitted and has_layer else None)

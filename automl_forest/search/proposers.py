@@ -1,0 +1,113 @@
+"""Policy: what to try next. The plugins' starts go first, and Optuna's trials take over."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from automl_forest.contract.recipe import Member
+from automl_forest.search.budget import Budget
+from automl_forest.search.costs import Costs
+from automl_forest.search.layers import n_layers_for_trials
+from automl_forest.search.records import Choices, Proposal
+from automl_forest.search.space import SearchSpace
+from automl_forest.search.state import State
+from automl_forest.search.trials import Trials
+
+
+class Proposer:
+    """Offers members in order of preference. Each start is offered once."""
+
+    def __init__(
+        self, space: SearchSpace, costs: Costs, budget: Budget, trials: Trials, first: Iterable[Proposal] = ()
+    ) -> None:
+        self._space, self._costs, self._budget, self._trials = space, costs, budget, trials
+        self._settings = budget.settings
+        portfolio = self._portfolio()
+        self._cheapest = min((member for member, _ in portfolio), key=costs.of, default=Member(space.learners[0]))
+        self._starts = deque((proposal, True) for proposal in first)
+        """Each with whether it is a favourite, which no trial may overtake."""
+        self._starts += [
+            (Proposal(member), promise >= self._settings.favourite_promise) for member, promise in portfolio
+        ]
+
+    @property
+    def has_starts(self) -> bool:
+        return bool(self._starts)
+
+    def add_starts(self, members: Iterable[Member], depth: int) -> None:
+        """For a new layer, where the meta-features take the place of their own stages."""
+        for member in members:
+            plain = replace(member, stages={name: {} for name in self._space.automatic_stages})
+            self._starts.append((Proposal(plain, depth), False))
+
+    def choices_of(self, proposal: Proposal) -> Choices:
+        return proposal.choices or self._trials.choices_of(proposal.member)
+
+    def proposals(self, state: State) -> Iterator[Proposal]:
+        """Take no more than are needed: drawing one uses it up."""
+        sources = [self._next_starts(), self._next_trials(state)]
+        for source in sources if self._is_turn_of_starts(state) else reversed(sources):
+            yield from source
+        if not state.running and not state.n_started and not state.pools[0].candidates:
+            member = self._space.member(self._cheapest.learner, self._cheapest.params, {})
+            if self._costs.problem.n_rows > self._settings.fewest_sampled_rows:
+                member = replace(member, max_rows=self._settings.fewest_sampled_rows)
+            yield Proposal(member, is_last_resort=True)
+
+    def _portfolio(self) -> list[tuple[Member, float]]:
+        """Every plugin's starts with their promise, the most promise for the cost first."""
+        space, costs = self._space, self._costs
+        starts: dict[str, tuple[Member, float]] = {}
+        for name in space.learners:
+            for start in space.registry.learner(name).portfolio(costs.problem):
+                member = space.member(name, start.params, {each: {} for each in start.stages if each in space.stages})
+                starts.setdefault(member.key_at(0), (member, start.promise))
+        ranked = sorted(starts.values(), key=lambda start: -costs.per_cost(start[1], start[0]))
+        # A quick one goes first, so that there soon is a model to return.
+        quick = [start for start in ranked if costs.is_quick(start[0])][:1]
+        return quick + [start for start in ranked if start not in quick]
+
+    def _is_turn_of_starts(self, state: State) -> bool:
+        """Trials follow what works on this table, so they need not wait until the whole portfolio has run."""
+        settings = self._settings
+        is_opening = (
+            self._budget.share_used(state.n_started) < settings.opening_share
+            or len(state.pools[0].candidates) < settings.fewest_members
+            or any(is_favourite for _, is_favourite in self._starts)
+        )
+        return is_opening or state.n_started % (settings.trials_per_start + 1) == 0
+
+    def _next_starts(self) -> Iterator[Proposal]:
+        while self._starts:
+            yield self._starts.popleft()[0]
+
+    def _next_trials(self, state: State) -> Iterator[Proposal]:
+        unanswered = self._unanswered_learners(state)
+        parents = self._parents(state) or [
+            (Member(name), 1.0) for name in self._space.learners if name not in unanswered
+        ]
+        settings, n_layers = self._settings, n_layers_for_trials(state, self._settings)
+        n_draws = settings.most_draws if state.running else settings.most_draws * settings.last_draws
+        for draw in range(n_draws if parents else 0):
+            # If what the sampler favours is all known or too costly, chance is the way out.
+            proposal = self._trials.propose(state.records, parents, n_layers, explores=draw >= settings.most_draws / 2)
+            if proposal.member.learner not in unanswered:
+                # On fewer rows than its parent had, it would have little to add.
+                parent_was_sampled = bool(proposal.parent and proposal.parent.max_rows)
+                yield replace(proposal, may_sample=parent_was_sampled or state.best is None)
+
+    def _parents(self, state: State) -> list[tuple[Member, float]]:
+        """The members of the best blend, each with its weight for its cost."""
+        if state.best is None:
+            return []
+        shares = state.best.shares()
+        useful = [each for level in state.best.levels for each in level.candidates if shares[each.key]]
+        return [(each.member, self._costs.per_cost(shares[each.key], each.member)) for each in useful]
+
+    def _unanswered_learners(self, state: State) -> set[str]:
+        """Those that are running and have never given a result. They may hang, so they get no more workers."""
+        if not self._budget.is_timed:
+            return set()
+        running = {attempt.job.member.learner for attempt in state.running}
+        answered = {attempt.job.member.learner for attempt in state.running if attempt.job.outputs}
+        return {name for name in running - answered if not state.n_settled[name]}

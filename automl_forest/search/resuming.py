@@ -1,0 +1,181 @@
+"""Ties a search to its run folder: reuses the work that matches, and keeps the new work as it arrives."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from optuna.exceptions import StorageInternalError
+
+from automl_forest.contract.errors import AutoForestError, cause
+from automl_forest.contract.recipe import Member, digest
+from automl_forest.data.preparation import Prepared
+from automl_forest.ensemble.candidate import Candidate
+from automl_forest.ensemble.log import Log
+from automl_forest.ensemble.outcome import Outcome
+from automl_forest.ensemble.stacking import LayerInput
+from automl_forest.search.identity import Identities, array_digest
+from automl_forest.search.latency import Latency
+from automl_forest.search.migration import migrate_format_1
+from automl_forest.search.records import Proposal, Record
+from automl_forest.search.run_folder import FORMAT, RunFolder
+from automl_forest.search.space import SearchSpace
+from automl_forest.search.state import State
+from automl_forest.search.study import as_described_trial
+from automl_forest.search.trials import Trials
+from automl_forest.training.trainer import Trainer
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A member of an earlier call."""
+
+    outcome: Outcome
+    gain: float | None
+    parent_key: str | None
+    identity: str | None
+    file: Path | None
+    """Its candidate, unless that was dropped or forgotten."""
+
+
+class Checkpoint:
+    """Fills a search's state from its run folder, and from then on listens to it."""
+
+    def __init__(self, folder: RunFolder, prepared: Prepared, trainer: Trainer, space: SearchSpace, log: Log) -> None:
+        self._folder, self._prepared, self._trainer = folder, prepared, trainer
+        self._identities = identities = Identities(trainer, prepared.scorer)
+        self._space, self._log = space, log
+        self._identity: dict[str, str] = {}
+        """Of the candidates that this search holds, by key."""
+        self._is_writable = True
+        # Optuna cannot change a study's choices, so a search with other plugins stores a new one.
+        members = [Member(name, stages={stage: {} for stage in space.stages}) for name in space.learners]
+        self._study_name = f"members-{digest([identities.of(member, 0) for member in members])[:6]}"
+
+    def resume(self, state: State, plan: dict[str, Any], trials: Trials, latency: Latency | None) -> list[Proposal]:
+        """Put back what is the same as this search would make. Return the other useful members, to be fitted again."""
+        is_read_differently = self._claim(plan)
+        entries = self._entries()
+        self._restore(state, entries, trials, latency)
+        stale = {
+            entry.outcome.key: replace(entry.outcome.member, max_rows=None)
+            for entry in entries
+            if entry.file and entry.outcome.depth == 0 and entry.outcome.member in self._space
+            if entry.outcome.key not in state.tried
+        }
+        if stale:
+            reason = "the table is now read differently" if is_read_differently else "their settings or code differ"
+            self._log.note(f"{len(stale)} member(s) of the run folder are fitted again from its record: {reason}.")
+        # Work that was lost through no choice of the user's does not use up their trials.
+        return [Proposal(member, is_counted=not is_read_differently) for member in stale.values()]
+
+    def member_settled(self, state: State, record: Record, candidate: Candidate | None) -> None:
+        outcome = record.outcome
+        is_layer_closed = outcome.depth >= len(state.pools)
+        if is_layer_closed or not self._is_writable:
+            return
+        identity = self._identity_of(outcome, state)
+        try:
+            # The file comes first: a trial on record promises that its work is there.
+            if candidate:
+                self._folder.write(candidate, identity)
+                self._identity[candidate.key] = identity
+            self._folder.add_trial(as_described_trial(record, identity=identity), self._study_name)
+        except (OSError, StorageInternalError) as error:
+            self._give_up(error)
+
+    def ensemble_changed(self, state: State) -> None:
+        """Record the layers, and delete the files of the candidates that were forgotten."""
+        if not self._is_writable:
+            return
+        layers = [[self._identity[source.key] for source in pool.input.sources] for pool in state.pools if pool.input]
+        kept = {candidate.key for pool in state.pools for candidate in pool.candidates}
+        try:
+            self._folder.write_record(self._folder.record | {"layers": layers, "n_proven": state.n_proven})
+            for key in self._identity.keys() - kept:
+                self._folder.file_of(key, self._identity.pop(key)).unlink(missing_ok=True)
+        except OSError as error:
+            self._give_up(error)
+
+    def _claim(self, plan: dict[str, Any]) -> bool:
+        """Refuse a folder of another table or metric, and say whether its table was read differently."""
+        folder, prepared = self._folder, self._prepared
+        if folder.record.get("format", FORMAT) > FORMAT:
+            raise AutoForestError(f"The run folder {folder.path} was written by a newer automl-forest.")
+        data = digest([prepared.fingerprint, array_digest(prepared.data.y, prepared.data.weight)])
+        subject = {"metric": prepared.scorer.metric.name, "data": data}
+        earlier = folder.record.get("subject") or {"metric": folder.record.get("fingerprint", subject)["metric"]}
+        for part, value in earlier.items():
+            if subject[part] != value:
+                raise AutoForestError(
+                    f"The run folder {folder.path} holds a search with other {part}; "
+                    "use another folder, or start afresh (--fresh)."
+                )
+        record = folder.record
+        if record.get("format") == 1:
+            record = migrate_format_1(folder, prepared, self._identities, self._trainer)
+        reading = self._identities.reading
+        folder.write_record(record | {"format": FORMAT, "subject": subject, "reading": reading, "plan": plan})
+        return record.get("reading", reading) != reading
+
+    def _entries(self) -> list[_Entry]:
+        """The latest word on each."""
+        migrated = self._folder.record.get("format_1_identities", {})
+        entries: dict[tuple[str, str | None], _Entry] = {}
+        for trial in self._folder.trials():
+            outcome = Outcome.from_row(trial.user_attrs["row"])
+            identity = trial.user_attrs.get("identity") or migrated.get(outcome.key)
+            file = self._folder.file_of(outcome.key, identity)
+            has_file = outcome.status == "ok" and file.exists()
+            entry = _Entry(outcome, trial.value, trial.user_attrs.get("parent"), identity, file if has_file else None)
+            entries[outcome.key, identity] = entry
+        return list(entries.values())
+
+    def _restore(self, state: State, entries: list[_Entry], trials: Trials, latency: Latency | None) -> None:
+        upper_layers = self._folder.record.get("layers", [])[: state.max_layers - 1]
+        self._restore_layer(state, entries, trials, latency)
+        for identities in upper_layers:
+            below = {self._identity[candidate.key]: candidate for candidate in state.pools[-1].candidates}
+            if not below.keys() >= set(identities):
+                break
+            state.open_layer(LayerInput.of([below[identity] for identity in identities], self._prepared.data))
+            self._restore_layer(state, entries, trials, latency)
+        n_filled = sum(bool(pool.candidates) for pool in state.pools)
+        state.restore_depth(min(self._folder.record.get("n_proven", 1), n_filled))
+
+    def _restore_layer(self, state: State, entries: list[_Entry], trials: Trials, latency: Latency | None) -> None:
+        own = [entry for entry in entries if entry.outcome.depth == len(state.pools) - 1]
+        matching = [
+            entry
+            for entry in own
+            if entry.outcome.member in self._space and entry.identity == self._identity_of(entry.outcome, state)
+        ]
+        candidates = {entry.outcome.key: self._load(entry.file, latency) for entry in matching if entry.file}
+        # A member that was dropped or forgotten lost to the others. Without all of those, it deserves another chance.
+        is_whole = all(candidates.get(entry.outcome.key) for entry in own if entry.file)
+        for entry in matching:
+            candidate = candidates.get(entry.outcome.key)
+            if candidate or is_whole:
+                record = Record(entry.outcome, entry.gain, trials.choices_of(entry.outcome.member), entry.parent_key)
+                state.remember(record, candidate)
+                self._log.rows.append(entry.outcome.row())
+            if candidate and entry.identity:
+                self._identity[candidate.key] = entry.identity
+
+    def _load(self, file: Path, latency: Latency | None) -> Candidate | None:
+        try:
+            candidate = self._folder.read(file)
+        except AutoForestError as error:
+            self._log.note(f"A member of the run folder was not loaded: {error}")
+            return None
+        return candidate if latency is None or latency.admits(candidate) else None
+
+    def _identity_of(self, outcome: Outcome, state: State) -> str:
+        layer_input = state.pools[outcome.depth].input
+        sources = [self._identity.get(source.key, "") for source in layer_input.sources] if layer_input else []
+        return self._identities.of(outcome.member, outcome.depth, sources)
+
+    def _give_up(self, error: Exception) -> None:
+        self._is_writable = False
+        self._log.note(
+            f"The run folder can no longer be written ({cause(error)}); the search went on without it.", warn=True
+        )

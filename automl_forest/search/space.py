@@ -1,0 +1,35 @@
+"""The learners and stages that a search may try on this table."""
+
+from collections.abc import Mapping
+
+from automl_forest.contract.errors import AutoForestError
+from automl_forest.contract.recipe import Member
+from automl_forest.contract.registry import Registry
+from automl_forest.contract.specs import Params, Problem
+
+
+class SearchSpace:
+    """Those that the user named, even against their plugins' advice, or else all that suit the problem."""
+
+    def __init__(
+        self, registry: Registry, problem: Problem, learners: list[str] | None, stages: list[str] | None
+    ) -> None:
+        self.registry, self.problem = registry, problem
+        if learners is None:
+            learners = [name for name in registry.names("learner") if not registry.learner(name).unsuitable(problem)]
+        if stages is None:
+            stages = [name for name in registry.names("stage") if not registry.stage(name).unsuitable(problem)]
+        self.learners = [name for name in dict.fromkeys(learners) if registry.learner(name).builder(problem.task)]
+        if not self.learners:
+            raise AutoForestError(f"None of the learners can do a {problem.task} task.")
+        self.automatic_stages = registry.automatic_stages(problem)
+        self.stages = [name for name in stages if name not in self.automatic_stages]
+        """Those that a member may have or not."""
+
+    def member(self, learner: str, params: Params, stages: Mapping[str, Params]) -> Member:
+        """With the stages that every member gets."""
+        names = [*self.automatic_stages, *stages]
+        return Member(learner, dict(params), {name: dict(stages.get(name, {})) for name in names})
+
+    def __contains__(self, member: Member) -> bool:
+        return member.learner in self.learners and set(member.stages) <= {*self.stages, *self.automatic_stages}

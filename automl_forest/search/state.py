@@ -1,0 +1,135 @@
+"""All that a search knows. While it runs, its loop alone writes this; policies read, and listeners hear."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from automl_forest.ensemble.candidate import Candidate
+from automl_forest.ensemble.stack import Stack
+from automl_forest.ensemble.stacking import LayerInput
+from automl_forest.search.records import Attempt, Record
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The candidates of one layer, and what they read. An upper layer's input stays, while the pool below may grow."""
+
+    candidates: tuple[Candidate, ...] = ()
+    input: LayerInput | None = None
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The pools of one moment, blended."""
+
+    levels: Sequence[Stack]
+    forgotten: Sequence[Candidate] = ()
+    """The weakest of those that no longer matter."""
+    top_stands_out: bool = False
+    """Whether a layer on trial gains more than chance would."""
+
+
+class Listener(Protocol):
+    """Hears a search's progress. Nothing that it keeps is read back."""
+
+    def member_settled(self, state: "State", record: Record, candidate: Candidate | None) -> None:
+        """``candidate`` is given if the member joined a pool."""
+
+    def ensemble_changed(self, state: "State") -> None:
+        """There is a new blend, or a layer has been proven or closed."""
+
+
+@dataclass
+class State:
+    """What has been tried, what is under way, and the candidates that came of it."""
+
+    max_layers: int
+    listeners: Sequence[Listener] = ()
+    records: list[Record] = field(default_factory=list)
+    running: list[Attempt] = field(default_factory=list)
+    n_started: int = 0
+    """Of those that count towards ``n_trials``."""
+    tried: set[str] = field(default_factory=set)
+    """The keys of the members that need not be started again."""
+    n_settled: Counter[str] = field(default_factory=Counter)
+    """By learner."""
+    n_settled_at: Counter[int] = field(default_factory=Counter)
+    """By depth."""
+    n_scored_trials: int = 0
+    strikes: Counter[str] = field(default_factory=Counter)
+    """Recent failures, by learner or stage."""
+    pools: list[Pool] = field(default_factory=lambda: [Pool()])
+    n_proven: int = 1
+    """The layers that have earned their place. One more may be open, on trial."""
+    n_unblended: int = 0
+    n_settled_since_blend: int = 0
+    blend: Blend | None = None
+    blend_seconds: float = 0.0
+    """What the latest blend took."""
+
+    @property
+    def best(self) -> Stack | None:
+        return self.blend.levels[: self.n_proven][-1] if self.blend else None
+
+    def start(self, attempt: Attempt) -> None:
+        self.running.append(attempt)
+        self.n_started += attempt.proposal.is_counted
+        self.tried |= {member.key_at(attempt.job.depth) for member in (attempt.proposal.member, attempt.job.member)}
+
+    def settle(self, attempt: Attempt, record: Record, candidate: Candidate | None) -> None:
+        self.running.remove(attempt)
+        self.n_settled_since_blend += 1
+        self.remember(record, candidate)
+        for listener in self.listeners:
+            listener.member_settled(self, record, candidate)
+
+    def remember(self, record: Record, candidate: Candidate | None) -> None:
+        """Enter a member, of this call or of an earlier one."""
+        outcome = record.outcome
+        self.records.append(record)
+        self.n_settled[outcome.member.learner] += 1
+        self.n_settled_at[outcome.depth] += 1
+        self.n_scored_trials += record.parent_key is not None and record.gain is not None
+        if outcome.status in ("ok", "dropped"):
+            self.tried.add(outcome.key)
+        if candidate:
+            pool = self.pools[candidate.depth]
+            self.pools[candidate.depth] = Pool((*pool.candidates, candidate), pool.input)
+            self.n_unblended += 1
+
+    def set_strikes(self, name: str, n_strikes: int) -> None:
+        self.strikes[name] = n_strikes
+
+    def begin_blend(self) -> list[Pool]:
+        """The pools as they are now."""
+        self.n_unblended = self.n_settled_since_blend = 0
+        return list(self.pools)
+
+    def adopt(self, blend: Blend, seconds: float) -> None:
+        self.blend, self.blend_seconds = blend, seconds
+        self.pools = [
+            Pool(tuple(each for each in pool.candidates if each not in blend.forgotten), pool.input)
+            for pool in self.pools
+        ]
+        self._tell_listeners()
+
+    def open_layer(self, layer_input: LayerInput) -> None:
+        self.pools.append(Pool(input=layer_input))
+
+    def restore_depth(self, n_proven: int) -> None:
+        self.n_proven = max(1, n_proven)
+
+    def prove_layer(self) -> None:
+        self.n_proven += 1
+        self._tell_listeners()
+
+    def close_layer(self) -> None:
+        """Give up the layer on trial, and open no other."""
+        del self.pools[self.n_proven :]
+        self.max_layers = self.n_proven
+        self._tell_listeners()
+
+    def _tell_listeners(self) -> None:
+        for listener in self.listeners:
+            listener.ensemble_changed(self)
