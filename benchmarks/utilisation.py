@@ -12,6 +12,7 @@ import pickle
 import tempfile
 import time
 from collections import defaultdict
+from contextlib import suppress
 
 import cloudpickle
 import numpy as np
@@ -87,12 +88,12 @@ def search(task, X, y, seconds, executor):
 
 
 def measure(task, X, y, seconds):
-    """The share of the time from the first fit to the limit in which the workers were inside a call."""
+    """The share of the time from the first fit to the end of the last in which the workers were inside a call."""
     with tempfile.NamedTemporaryFile() as log:
-        started, executor = time.monotonic(), Recording(log.name)
+        executor = Recording(log.name)
         model = search(task, X, y, seconds, executor)
         begins, ends, threads = np.vstack([np.loadtxt(log.name), *executor.cut_off]).T
-    return (threads @ (ends - begins)) / (cores(None) * (started + seconds - begins.min())), model, executor
+    return (threads @ (ends - begins)) / (cores(None) * (ends.max() - begins.min())), model, executor
 
 
 def play(task, X, y, recording, model, n_cores, seconds):
@@ -102,12 +103,13 @@ def play(task, X, y, recording, model, n_cores, seconds):
         return REGISTRY.learner(member.learner).cost(problem, member.params)
 
     for function, future, started, _ in recording.calls:
-        if future.done() and not future.exception():
+        with suppress(Exception):  # It failed, or was cut off.
+            result = recording.receive(future)
             is_fit = isinstance(function, fits.Fit)
             taken[name_of(function)].append(
-                future.result().seconds / claim(function.member) if is_fit else future.ended - started
+                result.seconds / claim(function.member) if is_fit else future.ended - started
             )
-            results[name_of(function)] = future.result()
+            results[name_of(function)] = result
     real = [each.reshape(len(y), -1) for each in model.member_oof_.values()]
     real = [np.nan_to_num(each, nan=np.nanmean(each)) for each in real]
 
@@ -143,7 +145,7 @@ def main():
         if options.cores:
             busy, own, n_members, took = play(task, X, y, recording, model, options.cores, options.played_seconds)
             print(
-                f"  played on {options.cores}: {busy:.1%} busy, coordinator {own:.0%}, {n_members} members, {took:.0f} s"
+                f"  played: {busy:.1%} busy, coordinator {own:.0%}, {n_members} members in {took:.0f} s"
             )
 
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
 from automl_forest.contract.errors import AutoForestError, cause
@@ -27,7 +28,11 @@ class Member(Storable):
 
     def key_at(self, depth: int) -> str:
         """A name for this member in one layer."""
-        return f"{self.learner}-{depth + 1}-{digest(asdict(self))[:8]}"
+        return f"{self.learner}-{depth + 1}-{self._digest[:8]}"
+
+    @cached_property
+    def _digest(self) -> str:
+        return digest(asdict(self))
 
     def __str__(self) -> str:
         return " + ".join([self.learner, *self.stages])

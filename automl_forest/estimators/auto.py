@@ -3,8 +3,9 @@
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from automl_forest.contract.registry import Registry
 from automl_forest.data.preparation import Prepared
@@ -19,6 +20,9 @@ from automl_forest.search.budget import Budget
 from automl_forest.search.settings import SearchSettings
 from automl_forest.training import fits
 from automl_forest.training.trainer import Trainer
+
+if TYPE_CHECKING:
+    from optuna import Study
 
 DEFAULT_SECONDS = 60
 
@@ -36,6 +40,13 @@ class AutoForest(Estimator):
     search_settings: SearchSettings | None = None
     verbose: int = 1
 
+    @cached_property
+    def study_(self) -> "Study":
+        """An Optuna study with a trial for each member. It is made when asked for, and is not saved with the model."""
+        from automl_forest.search.study import study_of
+
+        return study_of(self._records)
+
     def _fit(self, arguments: FitArguments, registry: Registry, started: float) -> None:
         learners = None if self.learners is None else enlist(self.learners, registry, "learner")
         stages = None if self.stages is None else enlist(self.stages, registry, "stage")
@@ -46,7 +57,6 @@ class AutoForest(Estimator):
             )
             from automl_forest.search.assembly import assemble
             from automl_forest.search.run_folder import RunFolder
-            from automl_forest.search.study import study_of
 
             budget = self._budget(scheduler, started)
             folder = None
@@ -75,7 +85,8 @@ class AutoForest(Estimator):
                 plan=plan,
             )
             stack = search.run()
-            self.study_ = study_of(search.state.records)
+            self._records = search.state.records
+            vars(self).pop("study_", None)
             self._keep(stack, prepared, log, _importance(stack, prepared, budget.seconds_to_return()))
 
     def _budget(self, scheduler: Scheduler, started: float) -> Budget:

@@ -69,8 +69,10 @@ class Cluster(Executor):
             return
         try:
             result = remote.result()
-        except BaseException as error:
+        except (Exception, SystemExit) as error:
             call.set_exception(error)
+        except BaseException as error:  # Dask's cancellation is no ordinary exception.
+            call.set_exception(ChildProcessError(f"the cluster gave it up ({error!r})"))
         else:
             call.set_result(result)
 

@@ -35,6 +35,8 @@ class Executor(ABC):
     """Starts calls on its machines at once. What runs when, and where, is for the scheduler to decide."""
 
     runs_in_this_process = False
+    imports_on_other_threads = True
+    """Whether threads of this process other than the caller's may import what its calls or their results need."""
 
     def __init__(self) -> None:
         self._side_threads = ThreadPoolExecutor(2)
@@ -54,6 +56,10 @@ class Executor(ABC):
     @abstractmethod
     def abandon(self, future: Future[Any]) -> bool:
         """Give up on a call, stop it if that is possible, and say whether another can take its place."""
+
+    def receive(self, future: Future[Any]) -> Any:
+        """The result of a call from `submit` that has ended. If it failed, this raises its error."""
+        return future.result()
 
     def submit_locally(self, function: Callable[[], Any]) -> Future[Any]:
         """Start a call on a thread of this process, where its inputs already are."""

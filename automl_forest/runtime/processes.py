@@ -83,18 +83,14 @@ class _Worker:
         pickle.load(self.process.stdout)
         self.ready_since = time.monotonic()
 
-    def _exchange(self, request: Sequence[Any]) -> Any:
+    def _exchange(self, request: Sequence[Any]) -> bytes:
         message = cloudpickle.dumps(request)
         try:
             worker.send(self.process.stdin, message)
-            reply = pickle.load(self.process.stdout)
+            return pickle.load(self.process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             self.is_alive = False
             raise self._cause_of_death from None
-        result, error = pickle.loads(reply)
-        if error:
-            raise error
-        return result
 
     def _close_pipes(self) -> None:
         self.process.wait()
@@ -105,6 +101,8 @@ class _Worker:
 
 class Processes(Executor):
     """Worker processes on this machine, held together to one memory limit. They import ``modules`` as they start."""
+
+    imports_on_other_threads = False
 
     def __init__(self, n_jobs: int, memory_limit: float, modules: Sequence[str] = ()) -> None:
         super().__init__()
@@ -129,6 +127,13 @@ class Processes(Executor):
                 self._retire(each)
             self._workers.append(_Worker(self._folder, self._modules))
             return self._workers[-1].start(function, arguments, n_threads)
+
+    def receive(self, future: Future[bytes]) -> Any:
+        """The reply is unpickled only here, so that its worker's next call need not wait for that."""
+        result, error = pickle.loads(future.result())
+        if error:
+            raise error
+        return result
 
     def share(self, value: Any) -> worker.Shared:
         handle = worker.Shared(self._folder / str(next(self._file_numbers)))

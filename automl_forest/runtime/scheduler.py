@@ -194,22 +194,28 @@ class Scheduler:
             self._running.remove(call)
             call.ended = self.executor.now()
             self._ended.append(call)
-            self._has_news.set()
-            self._dispatch()
+            try:
+                self._dispatch()
+            finally:
+                self._has_news.set()
 
     def _report(self, call: _Call) -> None:
-        task, error = call.task, call.future.exception()
+        task = call.task
         if task.is_over:
             return
         task.seconds = call.ended - call.started
-        if isinstance(error, OutOfMemory) and task.n_bytes < self.largest_memory:
+        try:
+            task.result = self.executor.receive(call.future) if call.machine else call.future.result()
+        except OutOfMemory as error:
+            if task.n_bytes >= self.largest_memory:
+                return task.fail(error)
             # With its true size known it will have less company, and in the end none.
             task.n_bytes = 2 * max(task.n_bytes, error.n_bytes)
             self.submit(task)
-        elif error:
+        except (Exception, SystemExit) as error:
             task.fail(error)
         else:
-            task.is_over, task.result = True, call.future.result()
+            task.is_over = True
 
     def _expiry(self, call: _Call) -> float:
         if call.task.is_over:

@@ -51,7 +51,7 @@ def assemble(
     log.progress = lambda: budget.share_used(state.n_started)
     to_fit_again = []
     if folder:
-        checkpoint = Checkpoint(folder, prepared, trainer, space, log)
+        checkpoint = Checkpoint(folder, prepared, trainer, space, budget, log)
         to_fit_again = checkpoint.resume(state, plan, trials, latency)
         trials.reseed(data.plan.seed + len(state.records))
         # A member is safe on disk before the user hears of it.

@@ -43,8 +43,10 @@ class Judge:
     latency: Latency | None
 
     def is_hopeless(self, attempt: Attempt, state: State) -> bool:
-        """After its first fold."""
+        """After its first fold. If idle workers have taken its other folds, a timed search waits for those."""
         job, settings = attempt.job, self.budget.settings
+        if self.budget.is_timed and len(job.tasks) > 1:
+            return False
         best = state.best if self.budget.is_timed else attempt.best_at_start
         if best is None or not is_telling(best, settings):
             return False

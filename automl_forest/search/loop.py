@@ -1,5 +1,6 @@
 """The search loop: starts what the policies choose, and writes what comes of it into the state."""
 
+import math
 from collections import deque
 from dataclasses import dataclass, field
 from functools import partial
@@ -78,7 +79,8 @@ class Search:
         if not self._agenda:
             return False
         scheduler = self.trainer.scheduler
-        scheduler.wait(scheduler.executor.now() + (0 if self._finished_work() else self._seconds_left()))
+        has_more_to_do = self._finished_work() or self._wants_member()
+        scheduler.wait(scheduler.executor.now() + (0 if has_more_to_do else self._seconds_left()))
         self.trainer.advance()
         if self._audit and self._audit in self._agenda:
             self._audit.advance()
@@ -106,10 +108,16 @@ class Search:
     # Members
 
     def _start_members(self) -> None:
-        while not self._awaits_blend() and not self._is_out_of_proposals and self.planner.has_room(self.state):
+        """A timed search starts only a few at a time, since drawing many would hold up all else."""
+        most = self.budget.settings.members_per_step if self.budget.is_timed else math.inf
+        n_started = 0
+        while n_started < most and self._wants_member():
             self._is_out_of_proposals = not self._start_member()
-        if not self.budget.is_timed:
-            self._run_ahead()
+            n_started += 1
+        self._run_ahead()
+
+    def _wants_member(self) -> bool:
+        return not self._is_out_of_proposals and not self._awaits_blend() and self.planner.has_room(self.state)
 
     def _awaits_blend(self) -> bool:
         """A counted search's next member waits for it, while the rest of its window is at work.
@@ -132,9 +140,13 @@ class Search:
 
     def _run_ahead(self) -> None:
         """Give idle workers the later folds of members that may yet be dropped."""
+        n_slots = self.planner.slots
         for attempt in self.state.running:
+            if self.trainer.scheduler.n_unfinished >= n_slots:
+                return
             job = attempt.job
-            if job.on_probation and not job.is_over and self.trainer.scheduler.n_unfinished < self.planner.slots:
+            may_hang = self.budget.is_timed and not self.state.n_settled[job.member.learner]
+            if job.on_probation and not job.is_over and not may_hang:
                 self.trainer.submit_fits(job, job.n_scoring_fits)
 
     def _review_first_fold(self, attempt: Attempt) -> None:

@@ -32,7 +32,7 @@ class Planner:
         if not self._budget.is_timed:
             return len(state.running) < self._budget.window(state.n_started)
         slots = self.slots
-        wanted_tasks = slots + 1 + int(self._settings.queued_per_slot * slots)
+        wanted_tasks = slots + self._settings.queued_tasks + int(self._settings.queued_per_slot * slots)
         return (
             self._scheduler.n_unfinished < wanted_tasks and len(state.running) < self._settings.members_per_slot * slots
         )

@@ -13,6 +13,7 @@ from automl_forest.ensemble.candidate import Candidate
 from automl_forest.ensemble.log import Log
 from automl_forest.ensemble.outcome import Outcome
 from automl_forest.ensemble.stacking import LayerInput
+from automl_forest.search.budget import Budget
 from automl_forest.search.identity import Identities, array_digest
 from automl_forest.search.latency import Latency
 from automl_forest.search.migration import migrate_format_1
@@ -40,10 +41,13 @@ class _Entry:
 class Checkpoint:
     """Fills a search's state from its run folder, and from then on listens to it."""
 
-    def __init__(self, folder: RunFolder, prepared: Prepared, trainer: Trainer, space: SearchSpace, log: Log) -> None:
+    def __init__(
+        self, folder: RunFolder, prepared: Prepared, trainer: Trainer, space: SearchSpace, budget: Budget, log: Log
+    ) -> None:
         self._folder, self._prepared, self._trainer = folder, prepared, trainer
         self._identities = identities = Identities(trainer, prepared.scorer)
-        self._space, self._log = space, log
+        self._space, self._budget, self._log = space, budget, log
+        self._n_written = 0
         self._identity: dict[str, str] = {}
         """Of the candidates that this search holds, by key."""
         self._is_writable = True
@@ -73,6 +77,9 @@ class Checkpoint:
         is_layer_closed = outcome.depth >= len(state.pools)
         if is_layer_closed or not self._is_writable:
             return
+        if not candidate and outcome.status != "failed" and self._is_writing_too_often():
+            return
+        self._n_written += 1
         identity = self._identity_of(outcome, state)
         try:
             # The file comes first: a trial on record promises that its work is there.
@@ -95,6 +102,11 @@ class Checkpoint:
                 self._folder.file_of(key, self._identity.pop(key)).unlink(missing_ok=True)
         except OSError as error:
             self._give_up(error)
+
+    def _is_writing_too_often(self) -> bool:
+        budget, settings = self._budget, self._budget.settings
+        allowed = settings.records_at_once + settings.records_per_second * budget.elapsed()
+        return budget.is_timed and self._n_written >= allowed
 
     def _claim(self, plan: dict[str, Any]) -> bool:
         """Refuse a folder of another table or metric, and say whether its table was read differently."""

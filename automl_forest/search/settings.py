@@ -69,12 +69,19 @@ class SearchSettings:
 
     # How much is under way
     members_per_slot: int = 3
+    members_per_step: int = 4
+    queued_tasks: int = 2
     queued_per_slot: float = 0.25
-    """Tasks that wait, beside one, so that a worker which finishes need not."""
+    """Together, the tasks that wait so that a worker which finishes need not."""
     window_share: float = 1 / 6
     smallest_window: int = 4
     largest_window: int = 64
     """A counted search keeps up to that share of its trials under way, within these bounds, whatever the executor."""
+
+    # The run folder
+    records_per_second: float = 5.0
+    records_at_once: int = 100
+    """Past this rate a timed search stores only members that joined a pool or failed: each write takes some 15 ms."""
 
     # Pruning
     fewest_members: int = 3

@@ -78,7 +78,8 @@ class Trainer:
         member, data = job.member, self.data
         if self.registry.learner(member.learner).builder(data.task) is None:
             raise AutoForestError(f"The learner {member.learner!r} cannot do a {data.task} task.")
-        self.preload([member.learner], member.stages)
+        if self.scheduler.executor.imports_on_other_threads:
+            self.preload([member.learner], member.stages)
         stages = [
             _FeatureStage(stage, params, stage_key(name, params))
             for name, params in member.stages.items()
