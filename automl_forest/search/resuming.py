@@ -60,12 +60,9 @@ class Checkpoint:
         is_read_differently = self._claim(plan)
         entries = self._entries()
         self._restore(state, entries, trials, latency)
-        stale = {
-            entry.outcome.key: replace(entry.outcome.member, max_rows=None)
-            for entry in entries
-            if entry.file and entry.outcome.depth == 0 and entry.outcome.member in self._space
-            if entry.outcome.key not in state.tried
-        }
+        done = {_on_all_rows(record.outcome).key_at(0) for record in state.records if record.outcome.key in state.tried}
+        useful = [_on_all_rows(entry.outcome) for entry in entries if entry.file and entry.outcome.depth == 0]
+        stale = {key: each for each in useful if each in self._space and (key := each.key_at(0)) not in done}
         if stale:
             reason = "the table is now read differently" if is_read_differently else "their settings or code differ"
             self._log.note(f"{len(stale)} member(s) of the run folder are fitted again from its record: {reason}.")
@@ -163,7 +160,8 @@ class Checkpoint:
         ]
         candidates = {entry.outcome.key: self._load(entry.file, latency) for entry in matching if entry.file}
         # A member that was dropped or forgotten lost to the others. Without all of those, it deserves another chance.
-        is_whole = all(candidates.get(entry.outcome.key) for entry in own if entry.file)
+        matching_keys = {entry.outcome.key for entry in matching}
+        is_whole = all(candidates.values()) and all(entry.outcome.key in matching_keys for entry in own if entry.file)
         for entry in matching:
             candidate = candidates.get(entry.outcome.key)
             if candidate or is_whole:
@@ -191,3 +189,8 @@ class Checkpoint:
         self._log.note(
             f"The run folder can no longer be written ({cause(error)}); the search went on without it.", warn=True
         )
+
+
+def _on_all_rows(outcome: Outcome) -> Member:
+    """A sample was forced by the time and the memory of that call."""
+    return replace(outcome.member, max_rows=None)
