@@ -25,6 +25,11 @@ class Cells:
         return len(self.series)
 
     @property
+    def is_typed(self) -> bool:
+        """Whether pandas holds the cells as numbers or times, so that they have no spelling."""
+        return self.series.dtype.kind in "biufMm" or isinstance(self.series.dtype, pd.PeriodDtype)
+
+    @property
     def keys(self) -> list[str]:
         """The distinct cells as trimmed text. The last is ``""``, for gaps; two cells may have the same key."""
         return self._distinct[1]

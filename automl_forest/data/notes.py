@@ -1,15 +1,19 @@
 """Tells the user what reading the training table has left out or changed."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 
+import numpy as np
 from scipy import sparse
 
-from automl_forest.contract.errors import listing
-from automl_forest.data.kinds import Category
+from automl_forest.contract.errors import how_to_declare, listing
+from automl_forest.data.kinds import Category, Number
+from automl_forest.data.kinds.stamps import SERIALS
 from automl_forest.data.raw import Input
 from automl_forest.data.schema import Schema
 
 MOST_NAMED = 8
+_DATE_NAME = re.compile(r"(?i)date|day|stamp")
 
 
 def column_notes(schema: Schema, table: Input) -> list[str]:
@@ -20,7 +24,7 @@ def column_notes(schema: Schema, table: Input) -> list[str]:
         if not column.is_used:
             left_out[column.note].append(column.name)
             continue
-        unknown = column.unknown(cells)
+        unknown = column.unknown(cells) if column.expected_unknown or not cells.is_typed else Counter()
         if isinstance(column, Category):
             # No examples, since a value that is seen once may be someone's name.
             if unknown:
@@ -36,3 +40,17 @@ def column_notes(schema: Schema, table: Input) -> list[str]:
         more = f", and some in {len(counts) - MOST_NAMED} more columns" if len(counts) > MOST_NAMED else ""
         notes.append(f"{what}: {', '.join(counts[:MOST_NAMED])}{more}.")
     return notes
+
+
+def serial_date_warnings(schema: Schema, table: Input) -> list[str]:
+    """A spreadsheet writes a date as its count of days once the cell has lost its format."""
+    warnings = []
+    for at, column in enumerate(schema.columns):
+        if type(column) is Number and not column.lenient and _DATE_NAME.search(column.name):
+            values = column.values(table.columns[at])
+            if SERIALS[0] <= np.nanmin(values) and np.nanmax(values) < SERIALS[1]:
+                option = how_to_declare(column.name, "date")
+                warnings.append(
+                    f"Column {column.name!r} is read as numbers; if they are a spreadsheet's dates, use {option}."
+                )
+    return warnings

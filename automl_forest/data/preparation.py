@@ -12,7 +12,7 @@ from automl_forest.data import custom_metrics
 from automl_forest.data.dataset import Dataset, Loss
 from automl_forest.data.fingerprint import fingerprint
 from automl_forest.data.leaks import leaking_features
-from automl_forest.data.notes import column_notes
+from automl_forest.data.notes import column_notes, serial_date_warnings
 from automl_forest.data.raw import Input, Raw, as_raw
 from automl_forest.data.repeats import copies
 from automl_forest.data.schema import Schema
@@ -69,7 +69,7 @@ def prepare(
         raise AutoForestError("pos_label (--positive) needs two classes, but the task is regression.")
     known = known or custom_metrics.from_callable(metric, target.classes)
     table = schema.settled().encode(source)
-    notes, warnings = column_notes(schema, source), []
+    notes, warnings = column_notes(schema, source), serial_date_warnings(schema, source)
     weight = training_weight = read_weights(sample_weight, n_rows)
     if known.row_weight:
         training_weight = read_weights(known.row_weight(y) * (1 if weight is None else weight), n_rows)

@@ -26,6 +26,8 @@ KINDS: dict[str, Sequence[Any]] = {
 }
 SPELLINGS = (*Number.spellings, *Date.spellings, CASE_SENSITIVE)
 FEWEST_IDS = 20
+UNIQUE = 0.98
+"""With this share of its values seen once, a column of codes is an identifier."""
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|index|key|uuid|row|rowid|no|unnamed: 0)$)|[a-z](Id|ID)$")
 _TIME_NAME = re.compile(
     r"(?i)(^|[\W_])(t|time\w*|date|step|period|second|minute|hour|day|week|month|year)s?($|[\W_\d])"
@@ -51,8 +53,7 @@ def table_spelling(kind: type[Parsed], table: Sequence[Cells], declared: Mapping
     """The one spelling that the columns of this kind prove, or that the user gave some of them."""
     spellings = set(declared.values()) & set(kind.spellings)
     for cells in table:
-        is_text = cells.series.dtype.kind not in "biufMm"
-        if is_text and declared.get(cells.name) in (None, kind.__name__.lower()) and kind.is_possible(cells):
+        if not cells.is_typed and declared.get(cells.name) in (None, kind.__name__.lower()) and kind.is_possible(cells):
             reading = kind.reading(cells)
             if reading.has_rare_strays(len(cells)) or len(reading.strays) <= 3:
                 spellings |= reading.proves
@@ -103,7 +104,7 @@ def recognise(
 def _is_identifier(column: Column, cells: Cells) -> bool:
     """Codes that hardly ever recur, or distinct whole numbers that are named like an ID or just count the rows."""
     if isinstance(column, Category):
-        return column.expected_unknown >= 0.98
+        return column.expected_unknown >= UNIQUE and column.unknown(cells).total() >= UNIQUE * len(cells)
     if type(column) is not Number or column.expected_unknown:
         return False
     values = column.values(cells)

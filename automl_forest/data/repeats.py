@@ -13,7 +13,7 @@ FEWEST_DISTINCT = 5
 MOSTLY = 0.55
 """The share of a class's distinct rows, beyond chance, that must recur for them to be copies."""
 LOPSIDED = 0.25
-"""The share that is enough if another class has hardly any repeats."""
+"""The share that is enough if the largest class has hardly any repeats."""
 
 
 def copies(table: Table, y: np.ndarray, strata: np.ndarray) -> np.ndarray | None:
@@ -29,14 +29,25 @@ def copies(table: Table, y: np.ndarray, strata: np.ndarray) -> np.ndarray | None
     # Equal features with different targets are no copies, and show that rows meet by chance.
     if len(pd.unique(features)) < 0.9 * len(distinct):
         return None
-    by_stratum = pd.Series(strata).groupby(strata).indices.values()
-    members = [each for each in by_stratum if len(pd.unique(rows[each])) >= FEWEST_DISTINCT]
-    shares = np.array([_recurring(rows[each]) for each in members])
-    enough = LOPSIDED if len(shares) and shares.min() < 0.02 else MOSTLY
-    for each, share in zip(members, shares):
-        if share > enough and share - _by_chance(columns[each]) > enough:
-            return rows
-    return None
+    is_multiplied = np.gcd.reduce(np.bincount(rows)) > 1  # The whole table, several times over
+    return (
+        rows if (is_multiplied and _by_chance(columns) < 1 - MOSTLY) or _is_oversampled(rows, columns, strata) else None
+    )
+
+
+def _is_oversampled(rows: np.ndarray, columns: np.ndarray, strata: np.ndarray) -> bool:
+    """Whether the rows of a class recur far more than those of a larger one, and than chance explains."""
+    classes = [(each, len(pd.unique(rows[each]))) for each in pd.Series(strata).groupby(strata).indices.values()]
+    classes = sorted((pair for pair in classes if pair[1] >= FEWEST_DISTINCT), key=lambda pair: -pair[1])
+    if not classes:
+        return False
+    natural = _recurring(rows[classes[0][0]])
+    enough = LOPSIDED if natural < 0.02 else MOSTLY
+    for members, _ in classes[1:]:
+        share = _recurring(rows[members])
+        if share - natural > enough and share - _by_chance(columns[members]) > enough:
+            return True
+    return False
 
 
 def _hashes(columns: np.ndarray) -> np.ndarray:

@@ -40,7 +40,7 @@ class Survey:
         """``chunk`` has the cells of each column."""
         self.n_rows += len(chunk[0]) if chunk else 0
         for at, (column, cells) in enumerate(zip(self.columns, chunk)):
-            if isinstance(column, Parsed) and cells.series.dtype.kind in "biufMm":
+            if isinstance(column, Parsed) and cells.is_typed:
                 continue
             found = self.findings.setdefault(at, Findings())
             if isinstance(column, Parsed):
@@ -102,10 +102,10 @@ class Survey:
 
     def _count(self, column: Column, found: Findings) -> str:
         share = f"{found.n_unknown:,} of {self.n_rows:,} rows ({found.n_unknown / self.n_rows:.0%})"
-        return f"In column {column.name!r}, {share} hold values that the model does not know: {_examples(found)}."
+        what = "are read as gaps" if isinstance(column, Parsed) else "hold values that the model does not know"
+        return f"In column {column.name!r}, {share} {what}: {_examples(found)}."
 
 
 def _examples(found: Findings) -> str:
-    return listing(text[:40] for text, _ in found.examples.most_common(3)) + (
-        ", ..." if len(found.examples) > 3 else ""
-    )
+    commonest = listing(text[:40] for text, _ in found.examples.most_common(3))
+    return f"{commonest} and others" if len(found.examples) > 3 else commonest

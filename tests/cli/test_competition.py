@@ -106,3 +106,74 @@ def test_the_command(run, command, tmp_path, in_threads):
     assert (tmp_path / "m").exists() and "Leaderboard" in (tmp_path / "submission.csv.html").read_text()
     with pytest.raises(SystemExit, match="would overwrite"):
         command("compete", tmp_path, "--out", "test.csv")
+
+
+@pytest.mark.parametrize(
+    ("column", "options", "asked"),
+    [
+        ("fraud", {}, "fraud"),
+        ("P(legit)", {}, "legit"),
+        ("is_legit", {}, "legit"),
+        ("label", {}, "fraud"),
+        ("label", {"pos_label": "legit"}, "legit"),
+        ("fraud", {"pos_label": "legit"}, "fraud"),
+    ],
+)
+def test_the_probability_is_of_the_class_that_the_sample_names(run, column, options, asked):
+    y = np.where(value > 2, "fraud", "legit")
+    assert roc_auc_score(y[ORDER] == asked, run({"label": y}, {column: 0}, **options)[column]) > 0.9
+
+
+def test_a_target_with_a_digit_in_its_name_names_no_class(run):
+    assert roc_auc_score(won[ORDER], run({"label_0": won}, {"label_0": 0.5})["label_0"]) > 0.9
+
+
+def enter(folder, **options):
+    return compete(folder, recipe={"layers": [[{"learner": "linear"}]]}, **{"out": None} | options)
+
+
+def test_columns_are_matched_loosely_and_those_that_cannot_serve_are_named(tmp_path):
+    frame = X.rename(columns={"a": "unit_price"}).assign(id=IDS, batch=[f"b{n // 50}" for n in range(400)])
+    frame.assign(y=value, secret=X["b"])[:300].to_csv(tmp_path / "train.csv", index=False)
+    frame[300:].rename(columns={"unit_price": "Unit Price"}).to_csv(tmp_path / "test.csv", index=False)
+    with pytest.warns(AutoForestWarning, match="Left out"):
+        entry = enter(tmp_path, target="y")
+    assert np.corrcoef(entry.submission["y"], value[300:])[0, 1] > 0.9
+    assert entry.models["y"].notes_ == [
+        "Left out (only the training file has values): 'secret'.",
+        "Left out (the test file has none of its categories): 'batch'.",
+    ]
+
+
+def test_no_input_is_overwritten(run, tmp_path):
+    run({"y": value}, {"y": 0.0})
+    sample = (tmp_path / "sample_submission.csv").replace(tmp_path / "submission.csv")
+    before = sample.read_bytes()
+    (extra := tmp_path / "more.csv").write_bytes((tmp_path / "train.csv").read_bytes())
+    for options in ({"out": sample}, {"report": sample}, {"save_model": extra, "extra_train": extra}):
+        with pytest.raises(AutoForestError, match="would overwrite"):
+            enter(tmp_path, **options)
+    assert sample.read_bytes() == before
+    assert enter(tmp_path).submission["Id"].tolist() == IDS[ORDER].tolist()
+
+
+def test_odd_samples_are_read_or_explained(run, tmp_path):
+    expected = run({"y": value}, {"y": 0.0})
+    sample = tmp_path / "sample_submission.csv"
+    sample.write_text(sample.read_text().replace("\n", ",\n"))
+    assert list(enter(tmp_path).submission.columns) == ["Id", "y"]
+    submission = run({"y": value}, {"kind": X["kind"][ORDER], "y": 0.0, "remark": "none yet"})
+    assert submission["y"].equals(expected["y"]) and submission["kind"].tolist() == X["kind"][ORDER].tolist()
+    for columns, message in (({"Id": IDS[ORDER]}, "no column for the predictions"), ({"y": 0.0, "z": 0.0}, "'y', 'z'")):
+        with pytest.raises(AutoForestError, match=message):
+            run({"y": value}, columns)
+
+
+def test_exported_rows_stay_in_place_beside_rows_with_no_target(run, tmp_path):
+    y = np.where(np.arange(400) % 50 == 3, np.nan, value)
+    run({"y": y}, {"y": 0.0}, export=tmp_path / "members")
+    pair = tmp_path / "members/ensemble.oof.csv", tmp_path / "members/ensemble.test.csv"
+    exported, score = pd.read_csv(pair[0])["prediction"], run.entry.scores["y"]
+    assert exported.isna().tolist() == np.isnan(y[:300]).tolist()
+    assert np.sqrt(((exported - y[:300]) ** 2).mean()) == pytest.approx(score)
+    assert enter(tmp_path, blend=[pair]).scores["y"] < 1.05 * score

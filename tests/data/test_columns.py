@@ -11,6 +11,7 @@ from support import classifier, regressor, table
 
 from automl_forest.contract.errors import AutoForestError, AutoForestWarning
 from automl_forest.data import schema as schema_module
+from automl_forest.data.fingerprint import fingerprint
 from automl_forest.data.schema import Schema
 
 X, value, label = table()
@@ -206,3 +207,36 @@ def test_any_column_encodes_row_by_row(cells):
     np.testing.assert_array_equal(
         np.concatenate([encoded(column, column[at : at + 1]) for at in range(len(cells))]), whole
     )
+
+
+def test_a_sparse_table_past_the_limit_is_refused():
+    with pytest.raises(AutoForestError, match="100,000,000 columns, not 1,073,741,824"):
+        classifier().fit(sparse.csr_matrix((len(X), 2**30)), label)
+
+
+def test_names_match_in_another_style_but_never_by_guess():
+    frame = pd.DataFrame({"unit_price": [1.0, 2], "x1.2": [3.0, 4], "x12": [5.0, 6]})
+    schema = Schema.learn(frame)
+    renamed = frame.set_axis(["Unit Price", "X1.2", "X12"], axis=1).iloc[:, ::-1]
+    np.testing.assert_array_equal(schema.encode(renamed).values, frame)
+    with pytest.raises(AutoForestError, match=r"lacks columns.*'x1.2'"):
+        schema.encode(frame.drop(columns="x1.2"))
+
+
+def test_columns_of_several_levels_and_rows_as_dicts():
+    nested = X.set_axis(pd.MultiIndex.from_tuples([("a", 1), ("a", 2), ("kind", 0)]), axis=1)
+    expected = classifier(learners="linear").fit(nested, label).predict_proba(nested[:3])
+    model = classifier(learners="linear").fit(X, label)
+    for rows in (X[:3].to_dict("records"), X[:3].to_dict("list")):
+        np.testing.assert_array_equal(model.predict_proba(rows), expected)
+    np.testing.assert_allclose(model.predict_proba(X.iloc[1].to_dict()), expected[1:2], atol=1e-6)
+
+
+def test_the_fingerprint_follows_the_cells_and_not_their_storage():
+    frame = X.assign(day=pd.date_range("2020", periods=len(X), unit="s"), mixed=[1, "a"] * 100)
+    same = frame.astype({"kind": object, "day": "datetime64[ns]"}).set_index(frame.index + 5)
+    assert fingerprint(same) == fingerprint(pd.concat([frame[:50], frame[50:]])) == fingerprint(frame)
+    others = [frame, frame[::-1], frame.rename(columns={"a": "c"})]
+    others += [frame.assign(**{name: frame[name].shift()}) for name in frame]
+    others += [np.eye(3), np.eye(3)[::-1], sparse.csr_matrix(np.eye(3)), sparse.csr_matrix(np.eye(3)[::-1])]
+    assert len(set(map(fingerprint, others))) == len(others)

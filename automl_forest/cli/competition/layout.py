@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from automl_forest.cli.fitting.roles import Roles
 from automl_forest.contract.cells import Cells
 from automl_forest.contract.errors import AutoForestError, listing
+from automl_forest.data.kinds.numerals import read_numerals
 from automl_forest.data.names import find, match, require
 from automl_forest.data.recognition import IDENTIFIER, recognise
 
@@ -80,11 +82,12 @@ def _key(sample: pd.DataFrame, train: pd.DataFrame, test: pd.DataFrame, targets:
 
 
 def _copied(sample: pd.DataFrame, train: pd.DataFrame, test: pd.DataFrame, targets: Sequence[str]) -> list[str]:
-    """The sample's columns that are given and not asked for: those of the test file, and empty ones beside a target."""
+    """The sample's columns that are given and not asked for: those of the test file, and remarks beside a target."""
     asked = [name for name in sample.columns if find(name, train.columns) in targets]
     given = [name for name in sample.columns if name not in asked and find(name, test.columns)]
     if asked:
-        return [name for name in sample.columns if name in given or (name not in asked and not sample[name].count())]
+        others = [name for name in sample.columns if name not in asked]
+        return [name for name in others if name in given or np.isnan(read_numerals(Cells(sample[name])).values).all()]
     return given if len(given) < len(sample.columns) else []
 
 

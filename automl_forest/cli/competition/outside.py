@@ -97,7 +97,7 @@ class Outside:
             frame = frame.iloc[rows]
         columns: list[Any] = [numbers(column) for _, column in frame.items()]
         if target.task == "binary" and len(columns) == 1 and columns[0] is not None:
-            named = named_class(frame.columns[0], target.classes.tolist())
+            named = named_class(frame.columns[0], target.classes.tolist(), words_only=True)
             is_second = answer.submitted_class(self.model) if named is None else named
             columns = [1 - columns[0], columns[0]] if is_second else [columns[0], 1 - columns[0]]
         if len(frame) != len(rows) or len(columns) != target.n_outputs or any(column is None for column in columns):

@@ -58,7 +58,7 @@ class Answer:
             wants_probability = keys == {"0", "1"}
         else:
             wants_probability = len(classes) == 2 and not shows_words and not shown <= keys
-        at = named_class(columns[0], classes) if len(classes) == 2 else None
+        at = named_class(columns[0], classes, bool(find(str(y.name), columns))) if len(classes) == 2 else None
         named = None if at is None else classes[at]
         if wants_probability and len(classes) == 2:
             return cls("one probability", columns, "roc_auc", named)
@@ -89,11 +89,14 @@ class Answer:
         return {self.columns[0]: model.result_.labels(output, model.threshold) if self.kind == "labels" else output}
 
 
-def named_class(column: str, classes: list[Any]) -> int | None:
-    """The position of the class that a column such as ``fraud``, ``is_fraud`` or ``P(fraud)`` is named after."""
+def named_class(column: str, classes: list[Any], words_only: bool) -> int | None:
+    """The position of the class that a column such as ``fraud``, ``is_fraud`` or ``P(fraud)`` is named after.
+
+    ``words_only`` is for a name whose digits may number something else, as in the target ``label_0``.
+    """
     for name in (column, *(pattern.sub(r"\1", column) for pattern in _AROUND_A_CLASS)):
         if (at := find_class(name, classes)) is not None or (at := _spaced_like(name, classes)) is not None:
-            return at
+            return None if words_only and key(classes[at]).isdigit() else at
     return None
 
 
@@ -128,6 +131,8 @@ def test_rows(layout: Layout, test: pd.DataFrame) -> np.ndarray:
             )
         return np.arange(len(test))
     wanted, offered = layout.template.iloc[:, 0], test[layout.id]
+    if wanted.isna().any():
+        raise AutoForestError(f"The sample has no {wanted.name!r} in row {wanted.isna().argmax() + 1}.")
     if not offered.is_unique:
         raise AutoForestError(f"IDs repeat in the test file: {listing(offered[offered.duplicated()].astype(str))}.")
     rows = pd.Index(offered.astype(str)).get_indexer(wanted.astype(str))

@@ -109,6 +109,8 @@ def compete(
     testing = filled_rows if layout.id else testing  # An empty row has no ID to be submitted under.
     rows = test_rows(layout, testing)
     say(f"ID: {layout.id or 'none, so rows go by position'}")
+    if layout.template.shape[1] > 1:
+        say(f"Copied from the sample: {listing(layout.template.columns[1:])}")
     if blend and len(layout.targets) > 1:
         raise AutoForestError("Outside predictions can join the blend only where there is one target.")
     _compare(training, layout, testing, test_file, registry, say)

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
+from automl_forest.contract.cells import Cells
 from automl_forest.contract.errors import AutoForestError, how_to_declare
 from automl_forest.data.kinds import Number
 from automl_forest.data.kinds.numerals import COMMA, POINT, arrow_texts, may_hold
@@ -16,9 +18,11 @@ def declare_decimals(frame: pd.DataFrame, separator: str | None, declared: Mappi
     texts = [cells for cells in Input(frame).columns if isinstance(cells.series.dtype, pd.StringDtype)]
     if separator != ";" and not any(may_hold(arrow_texts(cells.series), b",") for cells in texts):
         return dict(declared)
-    numbers = [cells for cells in texts if declared.get(cells.name, "number") == "number" and Number.is_possible(cells)]
+    numbers = [_enough_of(cells) for cells in texts if declared.get(cells.name, "number") == "number"]
+    numbers = [cells for cells in numbers if Number.is_possible(cells)]
     spelling = table_spelling(Number, numbers, declared)
     unproven = [cells for cells in numbers if len(Number.reading(cells).proves) != 1]
+    unproven = [cells for cells in unproven if not np.isnan(Number.reading(cells).values).all()]
     if spelling:
         return {cells.name: spelling for cells in unproven} | dict(declared)
     for cells in unproven:
@@ -26,6 +30,12 @@ def declare_decimals(frame: pd.DataFrame, separator: str | None, declared: Mappi
         if reading.has_rare_strays(len(cells)):
             refuse_doubt(cells.name, reading.unsure, separator)
     return dict(declared)
+
+
+def _enough_of(cells: Cells) -> Cells:
+    """The first rows, if they prove a mark already. The schema still reads the column whole."""
+    head = Cells(cells.series[:100], cells.name)
+    return head if Number.reading(head).proves else cells
 
 
 def refuse_doubt(column: str, unsure: str | None, separator: str | None) -> None:

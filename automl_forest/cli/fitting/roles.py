@@ -74,6 +74,8 @@ class Roles:
             frame, y = frame.iloc[rows], y.iloc[rows]
         is_own = rows < n_in_file
         y = y.squeeze(axis=1)
+        if classifies and (n_merged := frame[targets[0]].nunique() - y.nunique()):
+            notes.append(f"Other spellings of a class, merged: {n_merged:,} in {targets[0]!r}.")
         y = in_order(y, self.order) if self.order and classifies else y
 
         declared = self.declared_of(features)
@@ -81,11 +83,11 @@ class Roles:
         order = np.arange(len(frame))
         if self.time:
             name = require(self.time, frame.columns)
-            moments, is_number = _moments(frame[name], self.declared.get(name))
+            moments, may_count_rows = _moments(frame[name], self.declared.get(name))
             order = np.argsort(moments, kind="stable")
             groups = pd.factorize(moments)[0] if groups is None else groups  # Rows of one moment stay together.
-            if is_number and name in features:
-                declared.setdefault(name, "number")  # However much it looks like a row number.
+            if may_count_rows and name in features and declared.get(name) in (None, *Number.spellings):
+                declared[name] = "number"  # A time is no identifier, however much it looks like one.
         groups = None if groups is None else groups[order]
         cv: Any = "time" if self.time else None
         if self.fold or extra is not None:
@@ -163,10 +165,10 @@ def _rows_with_target(frame: pd.DataFrame, y: pd.DataFrame, classifies: bool, no
 
 
 def _moments(column: pd.Series, declared: str | None) -> tuple[np.ndarray, bool]:
-    """The times as numbers, and whether they are written as plain ones."""
+    """The times as numbers, and whether they are plain ones, which could pass for an ID."""
     cells = Cells(column)
     kind = recognise(cells, declared)
     moments = kind.values(cells) if isinstance(kind, Date | Number) else numbers(column, declared)
     if moments is None or np.isnan(moments).any():
         raise AutoForestError(f"The time column {column.name!r} needs a date or a number in every row.")
-    return moments, type(kind) is Number or kind.categorical
+    return moments, type(kind) is Number and not kind.reading(cells).unsure

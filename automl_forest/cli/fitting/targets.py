@@ -68,13 +68,14 @@ def labels(y: pd.Series) -> pd.Series:
         label_of = {text: int(text.partition(".")[0]) for text in known}
         if max(map(abs, label_of.values())) >= 2**63:
             label_of = dict(zip(known, known))
-    elif known and not read_numerals(Cells(pd.Series(known))).words:  # Among numbers, "NA" is a gap and not a class.
-        label_of = dict(zip(known, known))
     else:
         cells = Cells(y)
         usual = usual_spellings(cells, case_has_meaning(cells.keys))
-        first: dict[str, str] = {}
-        label_of = {text: first.setdefault(usual[key(text)], text) for text in spellings}
+        are_numbers = not read_numerals(cells).strays  # Among numbers, "NA" is a gap and not a class.
+        commonest: dict[str, str] = {}
+        label_of = {
+            text: commonest.setdefault(usual[key(text)], text) for text in (known if are_numbers else spellings)
+        }
     codes, texts = pd.factorize(y)
     found = np.array([*(label_of.get(text) for text in texts), None], object)
     return pd.Series(found[codes], y.index, object, y.name)

@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from automl_forest.cli.tables.compression import open_bytes
 from automl_forest.cli.tables.dialect import Dialect
-from automl_forest.cli.tables.grid import PADDING, Grid
+from automl_forest.cli.tables.grid import PADDING, WORDS, Grid
 from automl_forest.cli.tables.header import HEAD_ROWS, find_header, usual_width
 from automl_forest.cli.tables.quoting import LONGEST_LINE, Quoting
 from automl_forest.contract.errors import AutoForestError
@@ -22,6 +22,8 @@ from automl_forest.data.raw import check_size
 
 HEAD_CHARACTERS = 2**18
 BLOCK_CHARACTERS = 2**24
+MOST_NOTES = 50
+"""More short lines than this are broken rows."""
 SEPARATORS = "\t;|,"
 """Where several fit, the first is taken: a comma is the likeliest to stand inside cells."""
 
@@ -49,9 +51,8 @@ class Delimited(Grid):
         # Either the header or the other lines may end in a separator.
         if n_alike and not any(any(row[min(width, len(header)) :]) for row in rows[max(at, 0) :]):
             header = [*header, *[""] * width][:width]
-        super().__init__(header)
+        super().__init__(header, rows[: max(at, 0)])
         self._n_head_lines = ends[at] if at >= 0 else 0
-        self.skipped["line(s) above the header"] = [" ".join(row).strip() for row in rows[: max(at, 0)] if any(row)]
 
     def blocks(self) -> Iterator[pa.Table]:
         quoting, n_lines = Quoting(self.separator, len(self.names)), self._n_head_lines
@@ -64,40 +65,45 @@ class Delimited(Grid):
                 n_lines += text.count("\n")
 
     def _parse(self, text: str, n_lines_before: int) -> pa.Table:
-        misfits = []
+        notes, broken = self.skipped["line(s) of notes"], []
 
         def on_misfit(row: Any) -> str:
-            misfits.append(row)
-            return "skip" if len(misfits) < 10_000 or self._is_no_data(row) else "error"
+            """For a line with the wrong number of cells."""
+            if not row.text.strip(PADDING + self.separator):
+                return "skip"
+            if row.text.startswith(("#", "```")) or (len(notes) < MOST_NOTES and self._is_remark(row)):
+                notes.append(row.text)
+                return "skip"
+            broken.append(row)
+            return "error"
 
         data, names = text.encode(), [str(at) for at in range(len(self.names))]
         # With one column, a blank line is a row with a gap.
         grammar = {"delimiter": self.separator, "newlines_in_values": True, "ignore_empty_lines": len(names) > 1}
         try:
-            table = pyarrow.csv.read_csv(
+            return pyarrow.csv.read_csv(
                 pa.py_buffer(data),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
                 pyarrow.csv.ParseOptions(**grammar, invalid_row_handler=on_misfit),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
             )
-        finally:
-            if (row := next((row for row in misfits if not self._is_no_data(row)), None)) is not None:
-                line = n_lines_before + text.count("\n", 0, f"\n{text}".find(f"\n{row.text}\n")) + 1
-                raise AutoForestError(
-                    f"line {line:,} has {row.actual_columns} cells, but the header has {row.expected_columns} "
-                    f"(separated by {self.separator!r}): {row.text[:80]!r}."
-                )
-        self.skipped["line(s) of notes"] += [row.text for row in misfits if row.text.strip(PADDING + self.separator)]
-        return table
+        except pa.ArrowInvalid as error:
+            if not broken:
+                raise
+            row = broken[0]
+            line = n_lines_before + text.count("\n", 0, f"\n{text}".find(f"\n{row.text}\n")) + 1
+            raise AutoForestError(
+                f"line {line:,} has {row.actual_columns} cell(s), but the header has {row.expected_columns} "
+                f"(separated by {self.separator!r}): {row.text[:80]!r}."
+            ) from error
 
-    def _is_no_data(self, row: Any) -> bool:
-        """Whether a line with the wrong number of cells is blank, a comment or a few words, and not a broken row."""
-        if not row.text.strip(PADDING + self.separator) or row.text.startswith(("#", "```")):
-            return True
-        is_short = row.actual_columns == 1 or row.actual_columns <= row.expected_columns / 3
-        first_cell = row.text.partition(self.separator)[0]
+    def _is_remark(self, row: Any) -> bool:
+        """Whether a short line is a few words, such as a footnote, and not a broken row."""
+        is_short = row.actual_columns <= min(3, max(1, row.expected_columns / 3))
         has_other_separator = any(row.text.count(each) >= max(2, row.expected_columns - 1) for each in SEPARATORS)
-        return is_short and not has_other_separator and bool(re.search(r"[^\W\d].* \S|\S .*[^\W\d]|:$", first_cell))
+        return (
+            is_short and not has_other_separator and bool(re.search(WORDS, row.text.partition(self.separator)[0][:200]))
+        )
 
     @contextmanager
     def _opened(self) -> Iterator[TextIO]:

@@ -16,21 +16,25 @@ from automl_forest.data.raw import check_size
 
 PADDING = " \t\n\r\x00\x1a\u00a0\u2007\u202f\u3000\u200b\ufeff"
 TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|totale|totaal|合计|合計|итого):?")
+WORDS = r"^[#*`]|:$|[^ -@]{2}.* \S|\S .*[^ -@]{2}"
+"""The look of a title or a footnote: a mark, or letters and a space."""
 CLOSING_ROWS = 10
 """A row of totals is looked for among this many at the end."""
+ABOVE = "line(s) above the header"
 UNNAMED = "Unnamed: "
 
 
 class Grid:
     """The rows of data below a header, with trimmed cells and nulls for empty ones. All other lines are on record."""
 
-    def __init__(self, header: Sequence[str]) -> None:
+    def __init__(self, header: Sequence[str], above: Sequence[Sequence[str]]) -> None:
         check_size(0, len(header))
         self._header = [name.strip(PADDING) for name in header]
         self.names = [name or f"{UNNAMED}{at}" for at, name in enumerate(self._header)]
         refuse_repeats(self.names)
         self.skipped: dict[str, list[str]] = defaultdict(list)
         """The lines that are no data, by what they are."""
+        self.skipped[ABOVE] = [" ".join(row).strip() for row in above if any(row)]
 
     def blocks(self) -> Iterator[pa.Table]:
         """Everything below the header, as text, from the start."""
@@ -57,7 +61,7 @@ class Grid:
         ]
 
     def _tidy_blocks(self, keeps_empty_rows: bool) -> Iterator[pa.Table]:
-        for what in set(self.skipped) - {"line(s) above the header"}:
+        for what in set(self.skipped) - {ABOVE}:
             del self.skipped[what]
         for block in self.blocks():
             table = pa.table([_trimmed(column) for column in block.columns], self.names)
@@ -129,6 +133,6 @@ def _notes(table: pa.Table) -> np.ndarray:
     """Rows that hold nothing but some words, in a first column of numbers, dates or IDs."""
     if table.num_columns < 2 or not (is_alone := _all_empty(table.columns[1:])).any():
         return np.zeros(len(table), bool)
-    is_wordy = pc.match_substring_regex(table[0], r"^[#*`]|\pL\pL.* |^\S+ .*\pL\pL").fill_null(False).to_numpy()
+    is_wordy = pc.match_substring_regex(table[0], WORDS).fill_null(False).to_numpy()
     has_digit = pc.match_substring_regex(table[0], r"\d").fill_null(True).to_numpy()
     return is_alone & is_wordy & bool((has_digit & ~is_wordy)[~is_alone].all() and not is_alone.all())

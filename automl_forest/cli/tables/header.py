@@ -56,7 +56,8 @@ def _has_digits_first(cell: str) -> bool:
 def _is_data(row: Row, below: Sequence[Row]) -> bool:
     """Whether it holds numbers, beside nothing but values that recur in their columns. 0, 1, 2... are names."""
     numbers = [cell for cell in row if _is_number(cell)]
-    if not numbers or numbers == [str(at) for at in range(len(numbers))]:
+    counts_columns = numbers == [str(at) for at in range(len(numbers))] and len(numbers) >= min(2, len(row))
+    if not numbers or counts_columns:
         return False
     others = [each for each in below if len(each) == len(row) and list(each) != list(row)]
     words = [(at, cell) for at, cell in enumerate(row) if cell and not _is_number(cell)]

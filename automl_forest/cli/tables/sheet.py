@@ -28,8 +28,9 @@ class Sheet(Grid):
         if len(head) < (dialect.header or 1):
             raise AutoForestError("it has no rows.")
         at = find_header(head) if dialect.header is None else dialect.header - 1
-        super().__init__(head[at] if at >= 0 else [str(number + 1) for number in range(cells.shape[1])])
-        self.skipped["line(s) above the header"] = [" ".join(row).strip() for row in head[: max(at, 0)] if any(row)]
+        super().__init__(
+            head[at] if at >= 0 else [str(number + 1) for number in range(cells.shape[1])], head[: max(at, 0)]
+        )
         self._cells = cells.iloc[at + 1 :].set_axis(self.names, axis=1)
 
     def blocks(self) -> Iterator[pa.Table]:

@@ -48,9 +48,11 @@ class Category(Column):
             (level for level in counts if counts[level] >= fewest), key=lambda level: (-counts[level], level)
         )
         n_rare = len(counts) - len(levels)
+        if not levels and n_rare < FEWEST_POOLED:
+            return Column(cells.name, note="nearly empty")
         note = f"{len(levels)} levels" + (f", and {n_rare:,} seen once" if n_rare else "")
-        # The share of values seen once estimates the share of new ones to come (Good and Turing).
-        expected = sum(count == 1 for count in counts.values()) / len(cells)
+        # The rows whose value would be unknown had they been left out foretell the new rows (Good and Turing).
+        expected = sum(count for count in counts.values() if count <= fewest) / len(cells)
         return cls(cells.name, levels, n_rare >= FEWEST_POOLED, case_sensitive, note=note, expected_unknown=expected)
 
     def encode(self, cells: Cells) -> np.ndarray:

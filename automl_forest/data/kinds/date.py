@@ -9,8 +9,9 @@ import pandas as pd
 from automl_forest.contract.cells import Cells
 from automl_forest.contract.column import Column
 from automl_forest.contract.errors import AutoForestError, how_to_declare
+from automl_forest.data.kinds.numerals import read_plain
 from automl_forest.data.kinds.parsed import Parsed, is_hopeless
-from automl_forest.data.kinds.stamps import DAY_FIRST, MONTH_FIRST, Stamps, is_typed, parse_stamp, read_stamps
+from automl_forest.data.kinds.stamps import DAY_FIRST, MONTH_FIRST, Stamps, holds_moments, parse_stamp, read_stamps
 
 PARTS = ("days", "month", "day", "weekday", "hour")
 LATEST_SHORT_YEAR = 2045
@@ -38,7 +39,7 @@ class Date(Parsed):
 
     @classmethod
     def is_possible(cls, cells: Cells) -> bool:
-        return is_typed(cells.series) or (cells.series.dtype.kind not in "biufm" and cells.read_by(_shows_dates))
+        return holds_moments(cells.series) if cells.is_typed else cells.read_by(_shows_dates)
 
     @property
     def features(self) -> list[str]:
@@ -85,6 +86,11 @@ class Date(Parsed):
             state = state | {"spelling": order, "gap_words": [], "expected_unknown": 1.0}
         super().import_state(state)
 
+    @classmethod
+    def _recognises(cls, cells: Cells) -> bool:
+        """Bare digits are dates only where the user says so, or where the fit saw dates."""
+        return super()._recognises(cells) and (cells.is_typed or not any(map(str.isdigit, cells.keys)))
+
     def _fitted(self, cells: Cells) -> Column | None:
         stamps = self.reading(cells)
         is_known = ~np.isnan(stamps.day_first)
@@ -101,7 +107,7 @@ class Date(Parsed):
 
 
 def _shows_dates(cells: Cells) -> bool:
-    return not is_hopeless(cells, parse_stamp)
+    return not cells.read_by(read_plain) and not is_hopeless(cells, parse_stamp)
 
 
 def _moments(milliseconds: np.ndarray) -> np.ndarray:

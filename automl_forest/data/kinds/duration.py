@@ -28,8 +28,7 @@ class Duration(Number):
 
     @classmethod
     def is_possible(cls, cells: Cells) -> bool:
-        kind = cells.series.dtype.kind
-        return kind == "m" or (kind not in "biufM" and not is_hopeless(cells, _parse))
+        return cells.series.dtype.kind == "m" if cells.is_typed else not is_hopeless(cells, _parse)
 
 
 def _read(cells: Cells) -> Numerals:

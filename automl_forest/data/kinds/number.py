@@ -19,6 +19,7 @@ from automl_forest.data.kinds.numerals import (
     arrow_texts,
     parse_numeral,
     read_numerals,
+    read_plain,
 )
 from automl_forest.data.kinds.parsed import MANY_VALUES, Parsed, is_hopeless
 
@@ -49,8 +50,7 @@ class Number(Parsed):
 
     @classmethod
     def is_possible(cls, cells: Cells) -> bool:
-        kind = cells.series.dtype.kind
-        return kind in "biuf" or (kind not in "Mm" and not cells.read_by(_is_hopeless))
+        return cells.series.dtype.kind in "biuf" if cells.is_typed else not cells.read_by(_is_hopeless)
 
     @property
     def features(self) -> list[str]:
@@ -88,9 +88,9 @@ class Number(Parsed):
 
     @classmethod
     def _recognises(cls, cells: Cells) -> bool:
-        numerals = cls.reading(cells)
-        if cells.series.dtype.kind in "biuf":
+        if cells.is_typed:
             return True
+        numerals = cls.reading(cells)
         if _are_padded_codes(cells, numerals) or not _strays_are_gaps(cells, numerals):
             return False
         units = _units(numerals)
@@ -114,7 +114,7 @@ class Number(Parsed):
         if high - low > FLOAT32_WHOLE and not self.lenient and self._would_merge_codes(cells, known):
             return None
         self.expected_unknown = 1 - len(known) / len(values)
-        has_commas = self.spelling == COMMA and cells.series.dtype.kind not in "biuf"
+        has_commas = self.spelling == COMMA and not cells.is_typed
         self.note = ", ".join(filter(None, ["decimal commas" * has_commas, *self.units]))
         return self
 
@@ -128,7 +128,7 @@ class Number(Parsed):
 
     def _would_merge_codes(self, cells: Cells, known: np.ndarray) -> bool:
         """Whether these are recurring whole numbers of which float32 could not tell many apart."""
-        if (known % 1).any() or len(pd.unique(known)) > MOST_CODES:
+        if _has_fractions(known) or len(pd.unique(known)) > MOST_CODES:
             return False
         n_distinct = len(set(cells.keys) - {"", *self.reading(cells).words})
         n_kept = len(pd.unique((known - self.offset).astype(np.float32)))
@@ -139,8 +139,12 @@ def bounded(values: np.ndarray) -> np.ndarray:
     return np.where(np.abs(values) <= np.float64(LARGEST), values, np.nan)
 
 
+def _has_fractions(values: np.ndarray) -> bool:
+    return bool((np.floor(values) < values).any())
+
+
 def _is_hopeless(cells: Cells) -> bool:
-    return is_hopeless(cells, parse_numeral)
+    return not cells.read_by(read_plain) and is_hopeless(cells, parse_numeral)
 
 
 def _units(numerals: Numerals) -> list[str]:
@@ -156,7 +160,7 @@ def _units(numerals: Numerals) -> list[str]:
 
 def _are_padded_codes(cells: Cells, numerals: Numerals) -> bool:
     """Digits with leading zeros name things, as postcodes do. If they hardly recur, only their order can be used."""
-    if (numerals.values[:1000] % 1 > 0).any() or (numerals.values % 1 > 0).any():
+    if _has_fractions(numerals.values):
         return False
     texts = arrow_texts(cells.series)
     if texts is None:
@@ -175,8 +179,7 @@ def _strays_are_gaps(cells: Cells, numerals: Numerals) -> bool:
         return False
     if numerals.has_rare_strays(len(cells)):
         return True
-    are_fractions = (numerals.values % 1 > 0).any()
     are_like_codes = any(re.search(r"\d", word) for word in strays) or (
         len(strays) > 1 and sum(strays.values()) > len(cells) / 2
     )
-    return len(strays) <= 3 and bool(are_fractions or not are_like_codes)
+    return len(strays) <= 3 and (_has_fractions(numerals.values) or not are_like_codes)

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from automl_forest.contract.cells import Cells
-from automl_forest.data.kinds.parsed import GAP_MARKERS, Reading, is_gap, unparsed
+from automl_forest.data.kinds.parsed import Reading, is_gap, unparsed
 
 POINT, COMMA = "decimal-point", "decimal-comma"
 BOUND_STEP = 1e-3
@@ -31,8 +31,8 @@ _WHOLE = r"(?:\d*|[1-9]\d{{0,2}}(?:[{0}'’ ]\d{{3}})+|[1-9]\d?(?:[{0}]\d\d)+[{0
 _DIGITS = {POINT: _WHOLE.format(",") + r"(?:\.\d+)?", COMMA: _WHOLE.format(".") + r"(?:,\d+)?"}
 _IS_VALID = {spelling: re.compile(pattern).fullmatch for spelling, pattern in _DIGITS.items()}
 _TO_PLAIN = {POINT: str.maketrans("", "", ",'\u2019 "), COMMA: str.maketrans(",", ".", ".'\u2019 ")}
-_USUAL_GAPS = pa.array({*GAP_MARKERS, *map(str.upper, GAP_MARKERS), "NaN", "None", "Null"})
-_MANY_ROWS = 1_000
+_SAMPLE = 30
+"""Rows that show which quick way to try. Each is checked on the whole column."""
 
 
 class Numeral(NamedTuple):
@@ -42,6 +42,9 @@ class Numeral(NamedTuple):
     by_comma: float
     unit: str = ""
     is_bound: bool = False
+
+
+_NO_NUMERAL = Numeral(np.nan, np.nan)
 
 
 @dataclass
@@ -67,6 +70,8 @@ def read_numerals(cells: Cells) -> Numerals:
 
 def parse_numeral(text: str) -> Numeral | None:
     """The number in one cell, if it holds one."""
+    if not text:
+        return None
     text = text.replace("\u2212", "-").replace("\u2013", "-")
     if (parts := _PARTS.fullmatch(text)) is None:
         if zero := _ACCOUNTING_ZERO.fullmatch(text):
@@ -131,13 +136,12 @@ def _read(cells: Cells) -> Numerals:
         return Numerals(pd.to_timedelta(series.to_numpy()).total_seconds().to_numpy())
     if series.dtype == object and pd.api.types.infer_dtype(series) in ("floating", "mixed-integer-float", "decimal"):
         return Numerals(series.to_numpy(np.float64, na_value=np.nan))
-    texts = arrow_texts(series) if len(series) >= _MANY_ROWS else None
-    return (texts is not None and _read_at_once(texts)) or _read_each(cells)
+    return cells.read_by(read_plain) or _read_in_bulk(cells) or _read_each(cells)
 
 
 def _read_each(cells: Cells) -> Numerals:
     parsed = [parse_numeral(text) for text in cells.keys]
-    by_point, by_comma, units, bounds = zip(*(each or Numeral(np.nan, np.nan) for each in parsed))
+    by_point, by_comma, units, bounds = zip(*(each or _NO_NUMERAL for each in parsed))
     point, comma = np.array(by_point), np.array(by_comma)
     no_point, no_comma = np.isnan(point), np.isnan(comma)
     is_unsure = (point != comma) & ~no_point & ~no_comma
@@ -156,45 +160,61 @@ def _read_each(cells: Cells) -> Numerals:
     return numerals
 
 
-def _read_at_once(texts: pa.ChunkedArray) -> Numerals | None:
-    """The same as `_read_each` in a twentieth of the time, for a column that is written in one way throughout."""
-    with suppress(pa.ArrowInvalid):
-        texts[:_MANY_ROWS].cast(pa.float64())  # A cast that fails is slow.
-        values = texts.cast(pa.float64()).to_numpy()
-        if np.count_nonzero(np.isnan(values)) == texts.null_count:
-            return _if_proven(texts, POINT, Numerals(values))
-    is_marker = pc.is_in(texts, _USUAL_GAPS)
-    words = Counter(filter(None, texts.filter(is_marker).to_pylist()))
-    texts = pc.if_else(is_marker, None, texts)
-    # The first cell shows what may stand around the digits, and all others are checked against that.
-    parts = _PARTS.fullmatch(next(filter(None, texts[:_MANY_ROWS].to_pylist()), "").removeprefix("-"))
-    before, after = (parts[1].removesuffix("-"), parts[4]) if parts else ("", "")
-    affixes = _parse_affixes(before, after)
-    if affixes is None or affixes[:2] != (1, 0) or not (before + after).isprintable():
+def read_plain(cells: Cells) -> Numerals | None:
+    """A column of text that is nothing but plain numbers, in one cast."""
+    if len(cells) < _SAMPLE or (texts := arrow_texts(cells.series)) is None:
         return None
-    for spelling, thousands in ((POINT, ","), (COMMA, ".")):
-        digits = _DIGITS[spelling].replace(r"\d*", r"\d+").replace("'\u2019 ", "")
-        if pc.all(pc.match_substring_regex(texts, rf"^(-\Q{before}\E|\Q{before}\E-?){digits}\Q{after}\E$")).as_py():
-            plain = texts
-            for part in filter(None, (before, after)):
-                plain = pc.replace_substring(plain, part, "")
-            values = pc.replace_substring(pc.replace_substring(plain, thousands, ""), ",", ".").cast(pa.float64())
-            numerals = Numerals(values.to_numpy(), words=words)
-            if affixes[2]:
-                numerals.units = {affixes[2]: np.flatnonzero(~np.isnan(numerals.values))}
-            return _if_proven(plain, spelling, numerals)
+    with suppress(pa.ArrowInvalid):
+        texts[:_SAMPLE].cast(pa.float64())  # A cast that fails is slow.
+        values = texts.cast(pa.float64()).to_numpy()
+        proves = _proof(texts, POINT)
+        if proves is not None and np.count_nonzero(np.isnan(values)) == texts.null_count:
+            return Numerals(values, proves=proves)
     return None
 
 
-def _if_proven(digits: pa.ChunkedArray, spelling: str, numerals: Numerals) -> Numerals | None:
-    """The numerals, unless their marks could be read in the other way too."""
-    for part in (digits[:_MANY_ROWS], digits):
-        has_mark = pc.match_substring_regex(part, "[.,]")
-        if pc.any(
-            pc.and_not(has_mark, pc.match_substring_regex(part, r"^[-+]?([1-9]\d{0,2}[.,]\d{3}|\d+\.)$"))
-        ).as_py():
-            numerals.proves = {spelling}
-            return numerals
+def _read_in_bulk(cells: Cells) -> Numerals | None:
+    """The same as `_read_each` in a twentieth of the time. Only cells outside the usual form are read one by one."""
+    if len(cells) < 10 * _SAMPLE or (texts := arrow_texts(cells.series)) is None:
+        return None
+    sample = [parts for text in texts.drop_null()[:_SAMPLE].to_pylist() if (parts := _PARTS.fullmatch(text))]
+    forms = Counter((parts[1].replace("-", ""), parts[4]) for parts in sample)
+    before, after = max(forms, key=forms.__getitem__, default=("", ""))
+    affixes = _parse_affixes(before, after)
+    if not sample or affixes is None or affixes[:2] != (1, 0) or "." in before + after:
+        return None
+    spelling = max(_DIGITS, key=lambda each: sum(bool(_IS_VALID[each](parts[2])) for parts in sample))
+    digits = _DIGITS[spelling].replace(r"\d*", r"\d+")
+    fits = pc.match_substring_regex(texts, rf"^(-\Q{before}\E|\Q{before}\E-?){digits}\Q{after}\E$").fill_null(False)
+    usual = _without(pc.if_else(fits, texts, None), before, after)
+    proves = _proof(usual, spelling)
+    others = np.flatnonzero(pc.and_not(texts.is_valid(), fits))
+    rest = _read_each(Cells(cells.series.iloc[others]))
+    if proves is None or not rest.proves <= proves or (rest.unsure and not proves):
+        return None
+    plain = _without(usual, "," if spelling == POINT else ".", "'", "\u2019", " ")
+    plain = plain if spelling == POINT else pc.replace_substring(plain, ",", ".")
+    values = plain.cast(pa.float64()).to_numpy().copy()
+    values[others] = rest.by_comma if spelling == COMMA and rest.by_comma is not None else rest.values
+    units = {unit: others[rows] for unit, rows in rest.units.items()}
+    if unit := affixes[2]:
+        units[unit] = np.append(np.flatnonzero(fits), units.get(unit, others[:0]))
+    return Numerals(values, units=units, has_bounds=rest.has_bounds, words=rest.words, proves=proves)
+
+
+def _without(texts: pa.ChunkedArray, *parts: str) -> pa.ChunkedArray:
+    for part in parts:
+        if part and may_hold(texts, part.encode()):
+            texts = pc.replace_substring(texts, part, "")
+    return texts
+
+
+def _proof(digits: pa.ChunkedArray, spelling: str) -> set[str] | None:
+    """For digits that are valid in a spelling: that spelling if they prove it, or None if they may have the other."""
+    for part in (digits[:_SAMPLE], digits):
+        is_unsure = pc.match_substring_regex(part, r"^[-+]?([1-9]\d{0,2}[.,]\d{3}|\d+\.)$")
+        if pc.any(pc.and_not(pc.match_substring_regex(part, "[.,]"), is_unsure)).as_py():
+            return {spelling}
         if not may_hold(digits, b".") and not may_hold(digits, b","):
-            return numerals
-    return None
+            return set()
+    return None if pc.any(is_unsure).as_py() else set()

@@ -17,7 +17,7 @@ GAP_MARKERS = {"", "-", "--", "\u2013", "\u2014", ".", "?", *_WORDS, *_SPREADSHE
 """Gaps among numbers and dates. Among categories they are ordinary values."""
 MANY_VALUES = 30
 """With fewer distinct values, a column that also holds words is better read as categories."""
-PROBED_ROWS = 300
+PROBED_ROWS = 40
 
 
 def is_gap(text: str) -> bool:

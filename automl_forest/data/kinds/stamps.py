@@ -15,12 +15,15 @@ from automl_forest.contract.cells import Cells
 from automl_forest.data.kinds.parsed import Reading, unparsed
 
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
+SERIALS = (30_000, 70_000)
+"""The years 1982 to 2091 as spreadsheets count days. Other programs' counts are lower."""
 CLOCK = r"\d{1,2}(?::\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?)?| ?[ap]\.?m\.?)"
 
 _EPOCH, _MILLISECOND = datetime(1970, 1, 1), timedelta(milliseconds=1)
 _ZONE = r" ?(?P<zone>Z|UTC|GMT)? ?(?P<offset>[-+]\d\d(?::?\d\d)?)?"
 _STAMP = re.compile(rf"(?P<day>.{{4,32}}?)(?:(?: at |[ T,:]+)(?P<clock>{CLOCK}){_ZONE})?", re.IGNORECASE)
 _NOISE = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |(?<=\d)(st|nd|rd|th)\b|日$", re.IGNORECASE)
+_DIGITS = re.compile(r"(\d{5}|(19|20)\d{6}|\d{10})(\.\d+)?")
 _QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])")
 _NUMERIC_DAY = re.compile(r"\d+([-/. ]|\. )\d+\1\d+\.?|(19|20)\d\d[-/]\d\d|\d\d[-/](19|20)\d\d")
 _NAMED_DAY = re.compile(r"(\d+[-/. ]*)?[A-Za-z]+[-/., ]*\d+|[A-Za-z]+[-/. ]+\d+[-/., ]+\d+")
@@ -37,6 +40,9 @@ class Stamp(NamedTuple):
     has_short_year: bool = False
 
 
+_NO_STAMP = Stamp(np.nan, np.nan)
+
+
 @dataclass
 class Stamps(Reading):
     """A whole column, with the fields of `Stamp` row by row. A cell that fits one order has its value under both."""
@@ -49,16 +55,16 @@ class Stamps(Reading):
     """The zone that the column's type names."""
 
 
-def is_typed(series: pd.Series) -> bool:
+def holds_moments(series: pd.Series) -> bool:
     return series.dtype.kind == "M" or isinstance(series.dtype, pd.PeriodDtype)
 
 
 def read_stamps(cells: Cells) -> Stamps:
     """The moments in a column of any type."""
-    if is_typed(cells.series):
+    if holds_moments(cells.series):
         return _read_typed(cells.series)
     parsed = [parse_stamp(text) for text in cells.keys]
-    day_first, month_first, offsets, is_short = np.array([each or Stamp(np.nan, np.nan) for each in parsed]).T
+    day_first, month_first, offsets, is_short = map(np.array, zip(*(each or _NO_STAMP for each in parsed)))
     no_day, no_month = np.isnan(day_first), np.isnan(month_first)
     is_unsure = (day_first != month_first) & ~no_day & ~no_month
     proofs = {DAY_FIRST: no_month > no_day, MONTH_FIRST: no_day > no_month}
@@ -66,7 +72,7 @@ def read_stamps(cells: Cells) -> Stamps:
         np.where(no_day, month_first, day_first)[cells.codes],
         np.where(no_month, day_first, month_first)[cells.codes],
         offsets[cells.codes],
-        is_short[cells.codes] > 0,
+        is_short[cells.codes],
         words=unparsed(cells, parsed),
         proves={spelling for spelling, proof in proofs.items() if proof.any()},
         unsure=cells.keys[is_unsure.argmax()] if is_unsure.any() else None,
@@ -81,6 +87,8 @@ def parse_stamp(text: str) -> Stamp | None:
             if (offset := moment.utcoffset()) is None:
                 return Stamp(wall := (moment - _EPOCH) / _MILLISECOND, wall)
             return Stamp(wall := (moment.replace(tzinfo=None) - _EPOCH) / _MILLISECOND, wall, offset / _MILLISECOND)
+    if _DIGITS.fullmatch(text):
+        return _parse_digits(text)
     if (parts := _STAMP.fullmatch(text)) is None or (day := _parse_day(parts["day"])) is None:
         return None
     seconds = parse_clock(parts["clock"]) if parts["clock"] else 0
@@ -103,6 +111,18 @@ def parse_clock(text: str) -> float | None:
     if half:
         hours = hours % 12 + (12 if half == "p" else 0)
     return 3600 * hours + 60 * minutes + seconds
+
+
+def _parse_digits(text: str) -> Stamp | None:
+    """A spreadsheet's serial number, YYYYMMDD, or seconds since 1970."""
+    value = float(text)
+    if SERIALS[0] <= value < SERIALS[1]:
+        wall = 1000.0 * round((value - 25_569) * 86_400)
+    elif value >= 1e9:
+        return Stamp(1000 * value, 1000 * value, 0.0)
+    else:
+        wall = _milliseconds(text[:4], text[4:6], text[6:8]) if value > 1e7 else np.nan
+    return None if np.isnan(wall) else Stamp(wall, wall)
 
 
 @lru_cache(2**16)
