@@ -64,7 +64,8 @@ class Number(Parsed):
         for unit, rows in numerals.units.items():
             is_first_currency = CURRENCY.fullmatch(unit) and not any(map(CURRENCY.fullmatch, self.units))
             if unit not in self.units and not is_first_currency and not self.lenient:
-                wanted = f"a number in {' or '.join(filter(None, self.units))}" if self.units else "a plain number"
+                known = [each for each in self.units if each not in ("", "%")]
+                wanted = f"a number in {' or '.join(known)}" if known else "a plain number"
                 raise self._refusal(cells, np.isin(np.arange(len(cells)), rows), wanted)
         return numerals.by_comma if self.spelling == COMMA and numerals.by_comma is not None else numerals.values
 
@@ -83,8 +84,11 @@ class Number(Parsed):
         return numerals.words + Counter(inf=n_huge) if n_huge else numerals.words
 
     def import_state(self, state: dict[str, Any]) -> None:
-        # Format 1 never saw a per cent sign, which its file reader took off, and did not count gaps.
-        super().import_state({"units": ["%"], "expected_unknown": 1.0} | state)
+        # Format 1 never saw a per cent sign, which its file reader took off, took units for words, and counted no gaps.
+        if "units" not in state:
+            had_units = any(map(parse_numeral, state["gap_words"]))
+            state = state | {"units": ["%"], "expected_unknown": 1.0, "lenient": had_units}
+        super().import_state(state)
 
     @classmethod
     def _recognises(cls, cells: Cells) -> bool:

@@ -1,6 +1,7 @@
 """Parses numbers as people and spreadsheets write them: 1.234,5  $(1,200)  12%  23.4 km/h  <15."""
 
 import re
+import unicodedata
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -180,7 +181,7 @@ def _read_in_bulk(cells: Cells) -> Numerals | None:
     sample = [parts for text in texts.drop_null()[:_SAMPLE].to_pylist() if (parts := _PARTS.fullmatch(text))]
     forms = Counter((parts[1].replace("-", ""), parts[4]) for parts in sample)
     before, after = max(forms, key=forms.__getitem__, default=("", ""))
-    affixes = _parse_affixes(before, after)
+    affixes = _parse_affixes(*(unicodedata.normalize("NFKC", each) for each in (before, after)))
     if not sample or affixes is None or affixes[:2] != (1, 0) or "." in before + after:
         return None
     spelling = max(_DIGITS, key=lambda each: sum(bool(_IS_VALID[each](parts[2])) for parts in sample))
