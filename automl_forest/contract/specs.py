@@ -52,7 +52,7 @@ class Start:
 
     params: Params = field(default_factory=dict)
     stages: Sequence[str] = ()
-    """Names of stages to use; those that are absent or do not apply are left out."""
+    """For a learner, the names of stages to use; those that are absent or do not apply are left out."""
     promise: float = 0.3
     """From 0 to 1, how much this is likely to add to an ensemble. Weighed against its cost."""
 
@@ -65,6 +65,8 @@ class Component:
     _: KW_ONLY
     space: Callable[[Trial], Params] = lambda trial: {}
     """Draws the estimator's parameters from an Optuna trial."""
+    portfolio: Callable[[Problem], Sequence[Start]] = lambda problem: [Start()]
+    """A learner's starts are members. A stage's are its parameters, and each is tried under the best member."""
     cost: Callable[[Problem, Params], float] | None = None
     """Rough seconds for one fit on one core. The search corrects it by what it measures."""
     unsuitable: Callable[[Problem], str | None] = lambda problem: None
@@ -80,7 +82,6 @@ class Learner(Component):
     form: Form = "dense"
     defaults: Params = field(default_factory=dict)
     """Parameters for a member that does not set them."""
-    portfolio: Callable[[Problem], Sequence[Start]] = lambda problem: [Start()]
     out_of_bag: bool = False
     """Whether ``oob_score=True`` yields ``oob_decision_function_`` or ``oob_prediction_``,
     which can then stand in for folds."""

@@ -86,7 +86,7 @@ class AutoForest(Estimator):
             )
             stack = search.run()
             self._records = search.state.records
-            vars(self).pop("study_", None)
+            self.__dict__.pop("study_", None)
             self._keep(stack, prepared, log, _importance(stack, prepared, budget.seconds_to_return()))
 
     def _budget(self, scheduler: Scheduler, started: float) -> Budget:

@@ -1,10 +1,12 @@
-"""Policy: what to try next. The plugins' starts go first, and Optuna's trials take over."""
+"""Policy: what to try next. Starts go first; once every plugin has had a try, Optuna's trials take over."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 from automl_forest.contract.recipe import Member
+from automl_forest.contract.specs import Params
 from automl_forest.search.budget import Budget
 from automl_forest.search.costs import Costs
 from automl_forest.search.layers import n_layers_for_trials
@@ -29,6 +31,8 @@ class Proposer:
         self._starts += [
             (Proposal(member), promise >= self._settings.favourite_promise) for member, promise in portfolio
         ]
+        self._learners_to_try = deque(space.learners)
+        self._stages_to_try = deque(self._stage_starts())
 
     @property
     def has_starts(self) -> bool:
@@ -45,7 +49,7 @@ class Proposer:
 
     def proposals(self, state: State) -> Iterator[Proposal]:
         """Take no more than are needed: drawing one uses it up."""
-        sources = [self._next_starts(), self._next_trials(state)]
+        sources = [self._next_starts(), chain(self._first_tries(state), self._next_trials(state))]
         for source in sources if self._is_turn_of_starts(state) else reversed(sources):
             yield from source
         if not state.running and not state.n_started and not state.pools[0].candidates:
@@ -67,6 +71,11 @@ class Proposer:
         quick = [start for start in ranked if costs.is_quick(start[0])][:1]
         return quick + [start for start in ranked if start not in quick]
 
+    def _stage_starts(self) -> list[tuple[str, Params]]:
+        problem, registry = self._costs.problem, self._space.registry
+        starts = [(name, start) for name in self._space.stages for start in registry.stage(name).portfolio(problem)]
+        return [(name, start.params) for name, start in sorted(starts, key=lambda pair: -pair[1].promise)]
+
     def _is_turn_of_starts(self, state: State) -> bool:
         """Trials follow what works on this table, so they need not wait until the whole portfolio has run."""
         settings = self._settings
@@ -80,6 +89,26 @@ class Proposer:
     def _next_starts(self) -> Iterator[Proposal]:
         while self._starts:
             yield self._starts.popleft()[0]
+
+    def _first_tries(self, state: State) -> Iterator[Proposal]:
+        """Before any member is varied, each learner gets a try, and so does each stage, under the best member."""
+        while self._learners_to_try:
+            name = self._learners_to_try.popleft()
+            if name not in state.tried_names:
+                yield self._take_start_of(name) or self._trials.propose_learner(name)
+        while self._stages_to_try and (parents := self._parents(state)):
+            name, params = self._stages_to_try.popleft()
+            if params or name not in state.tried_names:
+                parent, _ = max(parents, key=lambda pair: pair[1])
+                member = self._space.member(parent.learner, parent.params, {**parent.stages, name: params})
+                yield Proposal(member, parent=parent, may_sample=bool(parent.max_rows))
+
+    def _take_start_of(self, learner: str) -> Proposal | None:
+        for start in self._starts:
+            if start[0].member.learner == learner:
+                self._starts.remove(start)
+                return start[0]
+        return None
 
     def _next_trials(self, state: State) -> Iterator[Proposal]:
         unanswered = self._unanswered_learners(state)

@@ -52,6 +52,8 @@ class State:
     """Of those that count towards ``n_trials``."""
     tried: set[str] = field(default_factory=set)
     """The keys of the members that need not be started again."""
+    tried_names: set[str] = field(default_factory=set)
+    """The learners and stages of those members."""
     n_settled: Counter[str] = field(default_factory=Counter)
     """By learner."""
     n_settled_at: Counter[int] = field(default_factory=Counter)
@@ -74,6 +76,7 @@ class State:
 
     def start(self, attempt: Attempt) -> None:
         self.running.append(attempt)
+        self.tried_names |= {attempt.job.member.learner, *attempt.job.member.stages}
         self.n_started += attempt.proposal.is_counted
         self.tried |= {member.key_at(attempt.job.depth) for member in (attempt.proposal.member, attempt.job.member)}
 
@@ -93,6 +96,7 @@ class State:
         self.n_scored_trials += record.parent_key is not None and record.gain is not None
         if outcome.status in ("ok", "dropped"):
             self.tried.add(outcome.key)
+            self.tried_names |= {outcome.member.learner, *outcome.member.stages}
         if candidate:
             pool = self.pools[candidate.depth]
             self.pools[candidate.depth] = Pool((*pool.candidates, candidate), pool.input)

@@ -56,6 +56,23 @@ class Trials:
         weights = np.array([weight for _, weight in parents])
         parent, _ = parents[self._rng.choice(len(parents), p=weights / weights.sum())]
         self._sampler.inherited, self._sampler.explores = self._inherited_from(parent, explores), explores
+        return self._draw(parent, n_layers)
+
+    def propose_learner(self, name: str) -> Proposal:
+        """A plain member of this learner, with parameters from its whole space."""
+        self._sampler.inherited = {"learner": name} | {_switch(stage): False for stage in self._space.stages}
+        return self._draw(Member(name), n_layers=1)
+
+    def reseed(self, seed: int) -> None:
+        """For a resumed search, which would otherwise draw again what the first call drew."""
+        self._rng = np.random.default_rng(seed)
+        self._sampler = self._study.sampler = self._new_sampler(seed)
+
+    def choices_of(self, member: Member) -> Choices:
+        """For a member that no trial drew: those of its parameters that lie in its space."""
+        return self._inheritance(member).choices
+
+    def _draw(self, parent: Member, n_layers: int) -> Proposal:
         trial = self._study.ask(dict(self._structure))
         depth = trial.suggest_int("layer", 1, n_layers) - 1
         try:
@@ -67,15 +84,6 @@ class Trials:
         self._study.tell(trial, state=TrialState.FAIL)
         self._n_in_study += 1
         return Proposal(member, depth, parent, choices, error)
-
-    def reseed(self, seed: int) -> None:
-        """For a resumed search, which would otherwise draw again what the first call drew."""
-        self._rng = np.random.default_rng(seed)
-        self._sampler = self._study.sampler = self._new_sampler(seed)
-
-    def choices_of(self, member: Member) -> Choices:
-        """For a member that no trial drew: those of its parameters that lie in its space."""
-        return self._inheritance(member).choices
 
     def _new_sampler(self, seed: int) -> "_InheritingSampler":
         # Most parameters belong to one learner, so each is modelled on the trials that have it.

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections import Counter
+from dataclasses import replace
 from pkgutil import resolve_name
 
 import numpy as np
@@ -10,8 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from simulation import cluster, learner, machine, most_at_once, simulate
+from sklearn.decomposition import PCA
 
-from automl_forest import AutoForestError, AutoForestWarning, Learner
+from automl_forest import AutoForestError, AutoForestWarning, Learner, Stage, Start
 from automl_forest.ensemble import depth
 from automl_forest.runtime.executor import OutOfMemory
 from automl_forest.runtime.simulated import Played
@@ -61,7 +63,7 @@ def test_a_huge_table_gets_fewer_fits_at_once_and_more_threads_before_fewer_rows
     assert np.median([interval.n_threads for interval in executor.intervals]) == 8
 
     model, executor = simulate([machine(32, gigabytes=4.5)], {"a": 600}, **options)
-    assert model.leaderboard_["max_rows"].between(2500, 3100).all() and most_at_once(executor.intervals) == 1
+    assert model.leaderboard_["max_rows"].fillna(4000).max() == 3019 and most_at_once(executor.intervals) == 1
     assert any("sample of the rows" in note for note in model.notes_)
 
 
@@ -126,6 +128,25 @@ def test_a_counted_search_has_one_result_however_its_fits_are_timed():
         columns = ["key", "status", "score", "weight"]
         assert model.leaderboard_[columns].equals(expected.leaderboard_[columns])
     assert most_at_once(wide.intervals) >= 32 and wide.now() < alone.now() / 4
+
+
+def test_every_learner_and_stage_is_tried_before_any_member_is_varied():
+    strong = learner("a", 2)
+    strong = replace(strong, portfolio=lambda _: [Start({"noise": 1 + at / 100}, promise=0.4) for at in range(60)])
+    weak = replace(learner("b", 2), portfolio=lambda _: [Start(promise=0.01)])
+    bare = replace(learner("c", 2), portfolio=lambda _: [])
+    stages = [
+        Stage("plain", transformer=PCA),
+        Stage("own", transformer=PCA, portfolio=lambda _: [Start({"whiten": 1})]),
+    ]
+    model, _ = simulate([machine(2)], QUICK, learners=[strong, weak, bare], stages=stages, n_trials=24)
+    trials = model.study_.trials
+    first_variation = next(
+        trial.number for trial in trials if "layer" in trial.params and trial.params["learner"] == "a"
+    )
+    rows = [trial.user_attrs["row"] for trial in trials[:first_variation]]
+    assert {row["learner"] for row in rows} == {"a", "b", "c"}
+    assert [row["stages"] for row in rows if row["stages"]] == [{"plain": {}}, {"own": {"whiten": 1}}]
 
 
 def test_settings_make_an_ablation():
