@@ -4,6 +4,7 @@ python benchmarks/search.py DATA results.jsonl --run autogluon:120 autogluon_med
     --python autogluon=AG/bin/python flaml=FLAML/bin/python df21=DF21/bin/python
 
 Each run is one fresh process. Results are appended to the file, and runs that it holds are not repeated.
+Another version of automl-forest runs as "released", with --python released=ITS/bin/python.
 """
 
 import argparse
@@ -23,18 +24,23 @@ PEERS = ["autogluon", "autogluon_medium", "flaml", "df21"]
 
 def ours(task, X, y, seconds, seed, without=None):
     from automl_forest import AutoForestClassifier, AutoForestRegressor
+
+    settings = ablation(without) if without else {}
+    estimator = AutoForestRegressor if task == "regression" else AutoForestClassifier
+    return estimator(time_limit=seconds, metric=METRICS[task], random_state=seed, n_jobs=2, **settings).fit(X, y)
+
+
+def ablation(without):
     from automl_forest.contract.registry import Registry
     from automl_forest.search.settings import SearchSettings
 
-    settings = {
+    return {
         "stages": {"stages": []},
         "layers": {"max_layers": 1},
         "mlp": {"learners": [name for name in Registry().names("learner") if name not in ("mlp", "ladder")]},
         "optuna": {"search_settings": SearchSettings(most_draws=0)},
         "correction": {"search_settings": SearchSettings(corrects=False)},
-    }.get(without, {})
-    estimator = AutoForestRegressor if task == "regression" else AutoForestClassifier
-    return estimator(time_limit=seconds, metric=METRICS[task], random_state=seed, n_jobs=2, **settings).fit(X, y)
+    }[without]
 
 
 def autogluon(task, X, y, seconds, folder, presets):
