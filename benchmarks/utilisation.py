@@ -144,9 +144,7 @@ def main():
         print(f"{name}, {len(y):,} rows: {busy:.1%} busy on {cores(None)} cores, {len(model.leaderboard_)} members")
         if options.cores:
             busy, own, n_members, took = play(task, X, y, recording, model, options.cores, options.played_seconds)
-            print(
-                f"  played: {busy:.1%} busy, coordinator {own:.0%}, {n_members} members in {took:.0f} s"
-            )
+            print(f"  played: {busy:.1%} busy, coordinator {own:.0%}, {n_members} members in {took:.0f} s")
 
 
 if __name__ == "__main__":

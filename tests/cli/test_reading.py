@@ -209,7 +209,8 @@ def test_what_cannot_be_read_is_named(file, content, message):
 
 
 def test_a_long_cell_is_read_and_the_limits_are_stated(file):
-    assert len(file("n,text\n" + "1,a\n" * 4 + f'2,"{"b " * 100_000}"\n').read()["text"].iloc[-1]) == 199_999
+    for size in (100_000, 1_500_000):
+        assert len(file("n,text\n" + "1,a\n" * 4 + f'2,"{"b " * size}"\n').read()["text"].iloc[-1]) == 2 * size - 1
     for start in ("", "n,text\n" + "1,a\n" * 300):
         with pytest.raises(AutoForestError, match="a line may have 10,000,000 characters"):
             file(start + "b" * 30_000_000).read()

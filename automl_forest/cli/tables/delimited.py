@@ -22,8 +22,10 @@ from automl_forest.data.raw import check_size
 
 HEAD_CHARACTERS = 2**18
 BLOCK_CHARACTERS = 2**24
+PARSED_BYTES = 2**20
+"""Arrow parses nearly twice as fast in steps that fit the processor's cache."""
 MOST_NOTES = 50
-"""More short lines than this are broken rows."""
+"""More short lines than this in one block are broken rows."""
 SEPARATORS = "\t;|,"
 """Where several fit, the first is taken: a comma is the likeliest to stand inside cells."""
 
@@ -61,11 +63,12 @@ class Delimited(Grid):
                 file.readline()
             while lines := _lines(file, BLOCK_CHARACTERS):
                 text = quoting.standard(lines, partial(_lines, file, HEAD_CHARACTERS))
-                yield self._parse(text, n_lines)
+                yield self._parse(text, n_lines, PARSED_BYTES)
                 n_lines += text.count("\n")
 
-    def _parse(self, text: str, n_lines_before: int) -> pa.Table:
-        notes, broken = self.skipped["line(s) of notes"], []
+    def _parse(self, text: str, n_lines_before: int, step: int) -> pa.Table:
+        notes: list[str] = []
+        broken = []
 
         def on_misfit(row: Any) -> str:
             """For a line with the wrong number of cells."""
@@ -81,13 +84,15 @@ class Delimited(Grid):
         # With one column, a blank line is a row with a gap.
         grammar = {"delimiter": self.separator, "newlines_in_values": True, "ignore_empty_lines": len(names) > 1}
         try:
-            return pyarrow.csv.read_csv(
+            table = pyarrow.csv.read_csv(
                 pa.py_buffer(data),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=step, use_threads=False),
                 pyarrow.csv.ParseOptions(**grammar, invalid_row_handler=on_misfit),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
             )
         except pa.ArrowInvalid as error:
+            if not broken and step < len(data):  # A row is longer than a step.
+                return self._parse(text, n_lines_before, len(data) + 1)
             if not broken:
                 raise
             row = broken[0]
@@ -96,6 +101,8 @@ class Delimited(Grid):
                 f"line {line:,} has {row.actual_columns} cell(s), but the header has {row.expected_columns} "
                 f"(separated by {self.separator!r}): {row.text[:80]!r}."
             ) from error
+        self.skipped["line(s) of notes"] += notes
+        return table
 
     def _is_remark(self, row: Any) -> bool:
         """Whether a short line is a few words, such as a footnote, and not a broken row."""

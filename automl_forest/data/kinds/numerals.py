@@ -27,6 +27,7 @@ _AFFIXES = re.compile(
     rf"(?P<bound>[<>≤≥]=?)? ?(?P<open>[-+(]?) ?(?P<currency>{CURRENCY.pattern})? ?(?P<sign>[-+(]?) ?#"
     rf"(?P<more>\+)?(?P<close>[-)]?) ?(?P<unit>{CURRENCY.pattern}|[%°]|°?{_WORD}(?:[ /]{_WORD})?)? ?(?P<end>[-)]?)"
 )
+_SURELY_PLAIN = re.compile(r"-?[0-9]+(\.(?:[0-9]{1,2}|[0-9]{4,}))?")
 _ACCOUNTING_ZERO = re.compile(rf"({CURRENCY.pattern}) ?-|- ?({CURRENCY.pattern})")
 _WHOLE = r"(?:\d*|[1-9]\d{{0,2}}(?:[{0}'’ ]\d{{3}})+|[1-9]\d?(?:[{0}]\d\d)+[{0}]\d{{3}})"  # noqa: RUF001
 _DIGITS = {POINT: _WHOLE.format(",") + r"(?:\.\d+)?", COMMA: _WHOLE.format(".") + r"(?:,\d+)?"}
@@ -137,6 +138,8 @@ def _read(cells: Cells) -> Numerals:
         return Numerals(pd.to_timedelta(series.to_numpy()).total_seconds().to_numpy())
     if series.dtype == object and pd.api.types.infer_dtype(series) in ("floating", "mixed-integer-float", "decimal"):
         return Numerals(series.to_numpy(np.float64, na_value=np.nan))
+    if len(cells) == 1 and (plain := _SURELY_PLAIN.fullmatch(cells.keys[0])):  # A served row, in half the time
+        return Numerals(np.array([float(plain[0])]), proves={POINT} if plain[1] else set())
     return cells.read_by(read_plain) or _read_in_bulk(cells) or _read_each(cells)
 
 
