@@ -8,18 +8,19 @@ from scipy import sparse
 
 from automl_forest.contract.errors import how_to_declare, listing
 from automl_forest.data.kinds import Category, Number
+from automl_forest.data.kinds.parsed import is_gap
 from automl_forest.data.kinds.stamps import SERIALS
 from automl_forest.data.raw import Input
 from automl_forest.data.schema import Schema
+from automl_forest.data.survey import counted
 
-MOST_NAMED = 8
 _DATE_NAME = re.compile(r"(?i)date|day|stamp")
 
 
 def column_notes(schema: Schema, table: Input) -> list[str]:
     if sparse.issparse(table.raw):
         return []
-    left_out, counted = defaultdict(list), defaultdict(list)
+    left_out, counts = defaultdict(list), defaultdict(list)
     for column, cells in zip(schema.columns, table.columns):
         if not column.is_used:
             left_out[column.note].append(column.name)
@@ -29,17 +30,14 @@ def column_notes(schema: Schema, table: Input) -> list[str]:
             # No examples, since a value that is seen once may be someone's name.
             if unknown:
                 fate = "pooled" if column.pools_rare else "read as gaps"
-                counted[f"Categories seen once, and {fate}"].append(f"{unknown.total():,} in {column.name!r}")
-            if n_merged := len(set(cells.keys) - {"", *column.levels, *unknown}):
-                counted["Other spellings of a category, merged"].append(f"{n_merged:,} in {column.name!r}")
+                counts[f"Categories seen once, and {fate}"].append(f"{unknown.total():,} in {column.name!r}")
+            if n_merged := sum(not is_gap(key) for key in set(cells.keys) - {*column.levels, *unknown}):
+                counts["Other spellings of a category, merged"].append(f"{n_merged:,} in {column.name!r}")
         elif unknown:
             examples = listing((text[:40] for text, _ in unknown.most_common()), 3)
-            counted["Read as gaps"].append(f"{unknown.total():,} in {column.name!r} ({examples})")
+            counts["Read as gaps"].append(f"{unknown.total():,} in {column.name!r} ({examples})")
     notes = [f"Left out ({reason}): {listing(names)}." for reason, names in left_out.items()]
-    for what, counts in counted.items():
-        more = f", and some in {len(counts) - MOST_NAMED} more columns" if len(counts) > MOST_NAMED else ""
-        notes.append(f"{what}: {', '.join(counts[:MOST_NAMED])}{more}.")
-    return notes
+    return notes + [counted(what, each) for what, each in counts.items()]
 
 
 def serial_date_warnings(schema: Schema, table: Input) -> list[str]:

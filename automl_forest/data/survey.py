@@ -15,6 +15,7 @@ FEWEST_TO_REFUSE = 20
 """In a smaller batch, a column of nothing but new categories may well be chance."""
 RARELY_NEW = 0.1
 MOST_EXAMPLES = 100
+MOST_NAMED = 8
 
 
 @dataclass
@@ -80,30 +81,36 @@ class Survey:
 
         ``say`` is told the counts that are too small for a warning.
         """
+        few = []
         for column, found in self._with_unknowns():
-            if column.name in self.strangers():
-                assert isinstance(column, Category)
+            if isinstance(column, Category) and column.name in self.strangers():
                 raise AutoForestError(
                     f"Column {column.name!r} holds none of the categories of the fit ({listing(column.levels, 3)}), "
                     f"but {_examples(found)}. Rename them, empty the column, or fit with "
                     f"{how_to_declare(column.name, 'ignore')}."
                 )
-            expected = column.expected_unknown
+            expected, share = column.expected_unknown, found.n_unknown / self.n_rows
             # Twice the expected odds, and more than chance can give.
-            is_large = found.n_unknown / self.n_rows > 2 * expected / (1 + expected) + 0.01
+            is_large = share > 2 * expected / (1 + expected) + 0.01
             if is_large and found.n_unknown > self.n_rows * expected + 4 * (self.n_rows * expected) ** 0.5 + 2:
-                message = f"{self._count(column, found)} Training led us to expect {expected:.0%}."
+                message = (
+                    f"In column {column.name!r}, {found.n_unknown:,} of {self.n_rows:,} rows ({share:.0%}) hold values "
+                    f"that the model does not know: {_examples(found)}. Training led us to expect {expected:.0%}."
+                )
                 warnings.warn(message, AutoForestWarning, stacklevel=2)
-            elif say:
-                say(self._count(column, found))
+            else:
+                few.append(f"{found.n_unknown:,} in {column.name!r} ({_examples(found)})")
+        if say and few:
+            say(counted("Unknown values and gap markers", few))
 
     def _with_unknowns(self) -> Iterator[tuple[Column, Findings]]:
         return ((self.columns[at], found) for at, found in self.findings.items() if found.n_unknown)
 
-    def _count(self, column: Column, found: Findings) -> str:
-        share = f"{found.n_unknown:,} of {self.n_rows:,} rows ({found.n_unknown / self.n_rows:.0%})"
-        what = "are read as gaps" if isinstance(column, Parsed) else "hold values that the model does not know"
-        return f"In column {column.name!r}, {share} {what}: {_examples(found)}."
+
+def counted(what: str, counts: Sequence[str]) -> str:
+    """One line from each column's count."""
+    more = f", and some in {len(counts) - MOST_NAMED} more columns" if len(counts) > MOST_NAMED else ""
+    return f"{what}: {', '.join(counts[:MOST_NAMED])}{more}."
 
 
 def _examples(found: Findings) -> str:

@@ -135,6 +135,12 @@ def test_the_separator_can_be_named(file):
     assert rows(file("a\n1,5\n2,5\n", separator=";").read()) == [["1,5"], ["2,5"]]
 
 
+def test_one_column(file):
+    assert rows(file("review\ngood\nbad, sadly\nfine\n").read()) == [["good"], ["bad, sadly"], ["fine"]]
+    table = file('price\n"1,034"\n"2,500"\n')
+    assert rows(table.read()) == [["1,034"], ["2,500"]] and table.separator == ","
+
+
 def test_other_containers(tmp_path):
     expected = pd.DataFrame(ROWS, columns=["id", "price", "town"])
     packers = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zst": pa.Codec("zstd").compress}

@@ -1,5 +1,6 @@
 import datetime as dt
 import warnings
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -88,6 +89,12 @@ def test_a_spelling_comes_from_the_whole_column_or_else_the_table():
         ([4.125, 2], 4.125),
     ):
         assert schema.encode(pd.DataFrame([row], columns=["price", "size"])).values[0, 0] == expected
+
+
+def test_typed_numbers_have_no_spelling():
+    exact = [Decimal("4.125"), None]
+    for typed in ([4.125, None], exact, pd.array(exact, pd.ArrowDtype(pa.decimal128(9, 3)))):
+        np.testing.assert_array_equal(encoded(["45.000", "1,5"], typed)[:, 0], [4.125, np.nan])
 
 
 def test_each_column_keeps_its_own_spelling():

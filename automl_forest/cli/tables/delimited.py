@@ -108,9 +108,8 @@ class Delimited(Grid):
         """Whether a short line is a few words, such as a footnote, and not a broken row."""
         is_short = row.actual_columns <= min(3, max(1, row.expected_columns / 3))
         has_other_separator = any(row.text.count(each) >= max(2, row.expected_columns - 1) for each in SEPARATORS)
-        return (
-            is_short and not has_other_separator and bool(re.search(WORDS, row.text.partition(self.separator)[0][:200]))
-        )
+        starts_with_words = re.search(WORDS, row.text[:200].partition(self.separator)[0]) is not None
+        return is_short and starts_with_words and not has_other_separator
 
     @contextmanager
     def _opened(self) -> Iterator[TextIO]:
@@ -164,13 +163,13 @@ def _separator(head: str, given: str | None) -> str:
     if stated := re.match(r'"?sep=(.)', head):
         return stated[1]
 
-    def fit(separator: str) -> int:
+    scores, has_bare_commas = {}, False
+    for separator in (each for each in SEPARATORS if each in head):
         check_size(0, head.partition("\n")[0].count(separator) + 1)
-        width, n_alike = usual_width([row for _, row in Quoting(separator).rows(head)])
-        return n_alike if width > 1 else 0
-
-    scores = {separator: fit(separator) for separator in SEPARATORS if separator in head}
-    if any(scores.values()):
-        return max(scores, key=scores.__getitem__)
-    # One column, whose cells may hold commas.
-    return next((separator for separator in ",\t" if separator not in head), "\x1f")
+        rows = [row for _, row in Quoting(separator).rows(head)]
+        width, n_alike = usual_width(rows)
+        if width > 1:
+            scores[separator] = n_alike
+        has_bare_commas = separator == "," and any(len(row) > 1 for row in rows)
+    # With one column, any commas are part of its cells.
+    return max(scores, key=scores.__getitem__, default="\t" if has_bare_commas else ",")

@@ -33,6 +33,7 @@ _WHOLE = r"(?:\d*|[1-9]\d{{0,2}}(?:[{0}'’ ]\d{{3}})+|[1-9]\d?(?:[{0}]\d\d)+[{0
 _DIGITS = {POINT: _WHOLE.format(",") + r"(?:\.\d+)?", COMMA: _WHOLE.format(".") + r"(?:,\d+)?"}
 _IS_VALID = {spelling: re.compile(pattern).fullmatch for spelling, pattern in _DIGITS.items()}
 _TO_PLAIN = {POINT: str.maketrans("", "", ",'\u2019 "), COMMA: str.maketrans(",", ".", ".'\u2019 ")}
+_NUMBER_OBJECTS = ("floating", "mixed-integer-float", "decimal")
 _SAMPLE = 30
 """Rows that show which quick way to try. Each is checked on the whole column."""
 
@@ -136,7 +137,8 @@ def _read(cells: Cells) -> Numerals:
     series = cells.series
     if series.dtype.kind == "m":
         return Numerals(pd.to_timedelta(series.to_numpy()).total_seconds().to_numpy())
-    if series.dtype == object and pd.api.types.infer_dtype(series) in ("floating", "mixed-integer-float", "decimal"):
+    is_arrow_decimal = isinstance(series.dtype, pd.ArrowDtype) and pa.types.is_decimal(series.dtype.pyarrow_dtype)
+    if is_arrow_decimal or (series.dtype == object and pd.api.types.infer_dtype(series) in _NUMBER_OBJECTS):
         return Numerals(series.to_numpy(np.float64, na_value=np.nan))
     if len(cells) == 1 and (plain := _SURELY_PLAIN.fullmatch(cells.keys[0])):  # A served row, in half the time
         return Numerals(np.array([float(plain[0])]), proves={POINT} if plain[1] else set())
