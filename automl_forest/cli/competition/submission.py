@@ -127,7 +127,8 @@ def test_rows(layout: Layout, test: pd.DataFrame) -> np.ndarray:
     if layout.id is None or layout.header is None:
         if len(layout.template) != len(test):
             raise AutoForestError(
-                f"The sample has {len(layout.template)} rows and the test file {len(test)}, with no ID to join on."
+                f"The sample has {len(layout.template)} rows and the test file {len(test)}, with no ID to join on "
+                f"among the sample's columns {listing(layout.header or ())}."
             )
         return np.arange(len(test))
     wanted, offered = layout.template.iloc[:, 0], test[layout.id]
