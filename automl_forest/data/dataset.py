@@ -7,7 +7,7 @@ import numpy as np
 
 from automl_forest.contract.specs import Problem, Task
 from automl_forest.data.splits import SplitPlan
-from automl_forest.data.table import Table
+from automl_forest.data.table import Table, are_classes
 
 SMALLEST_PROBABILITY = 1e-7
 
@@ -99,11 +99,6 @@ class Dataset:
             ),
             n_unlabeled=len(self.unlabeled or ()),
         )
-
-
-def are_classes(y: np.ndarray) -> bool:
-    """The engine holds classes as one vector of positions, and regression targets as a matrix."""
-    return y.ndim == 1
 
 
 def pick(values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:

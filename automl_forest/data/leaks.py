@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from automl_forest.data.table import are_classes
+
 SAMPLE = 1_000
 TOLERANCE = 0.003
 
@@ -14,7 +16,7 @@ def leaking_features(values: np.ndarray, y: np.ndarray) -> np.ndarray:
 
     def disorder(arranged: np.ndarray) -> np.ndarray:
         steps = np.diff(arranged, axis=-1)
-        if y.ndim == 1:
+        if are_classes(y):
             return (steps != 0).sum(axis=-1) - (len(np.unique(target)) - 1)
         return np.minimum((steps > 0).sum(axis=-1), (steps < 0).sum(axis=-1))
 

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from automl_forest.contract.errors import AutoForestError
+from automl_forest.data.table import are_classes
 
 
 class Fold(NamedTuple):
@@ -68,7 +69,7 @@ class SplitPlan:
 
 def strata_of(y: np.ndarray) -> np.ndarray:
     """The classes, or ten bands of a regression target."""
-    return y if y.ndim == 1 else np.argsort(np.argsort(y[:, 0], kind="stable")) * 10 // len(y)
+    return y if are_classes(y) else np.argsort(np.argsort(y[:, 0], kind="stable")) * 10 // len(y)
 
 
 def plan_splits(cv: Any, n_folds: int, X: Any, y: np.ndarray, groups: np.ndarray | None, seed: int) -> SplitPlan:
@@ -82,7 +83,8 @@ def plan_splits(cv: Any, n_folds: int, X: Any, y: np.ndarray, groups: np.ndarray
         folds = plan.split(n_folds)
     else:
         rows = np.arange(len(y))
-        pairs = check_cv(cv).split(X, y if y.ndim == 1 or y.shape[1] > 1 else y[:, 0], groups)
+        is_one_target = not are_classes(y) and y.shape[1] == 1
+        pairs = check_cv(cv).split(X, y[:, 0] if is_one_target else y, groups)
         folds = [Fold(rows[train], rows[held_out]) for train, held_out in pairs]
         if any(not len(fold.train) or not len(fold.held_out) or np.isin(*fold).any() for fold in folds):
             raise AutoForestError("Each fold of cv needs training rows and held-out rows, with none in both.")

@@ -1,4 +1,4 @@
-"""The numeric form in which the engine holds features."""
+"""The numeric form in which the engine holds features and targets."""
 
 from dataclasses import dataclass
 
@@ -19,3 +19,8 @@ class Table:
 
     def take(self, rows: np.ndarray | slice) -> "Table":
         return Table(self.values[rows], self.categorical, None if self.sparse is None else self.sparse[rows])
+
+
+def are_classes(y: np.ndarray) -> bool:
+    """The engine holds classes as one vector of positions, and regression targets as a matrix."""
+    return y.ndim == 1

@@ -22,7 +22,7 @@ from automl_forest.training import fits
 from automl_forest.training.trainer import Trainer
 
 if TYPE_CHECKING:
-    from optuna import Study
+    from automl_forest.search.study import Study
 
 DEFAULT_SECONDS = 60
 

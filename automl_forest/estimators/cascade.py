@@ -117,7 +117,7 @@ class CascadeClassifier(Classifier, Cascade):
     min_gain : the share by which an upper layer must cut the loss for another to be tried; 0 always tries.
     final_learner : one more layer of just this learner, such as ``"lightgbm"``.
     screening : whether confident rows skip the upper layers.
-    columns : how to read some columns, as in ``{"zip": "category"}``; also number, date, text and ignore.
+    columns : how to read some columns, as in ``{"zip": "category"}``; also number, date, duration, text, ignore.
     pos_label : of two classes, the positive one; by default true, yes or 1, and otherwise the rarer.
     threshold : the probability from which `predict` gives the positive class. It can be set with no new fit.
     metric : a name, a `Metric`, a scorer or ``f(y_true, y_pred)``; ``"log_loss"`` by default.

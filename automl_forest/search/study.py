@@ -6,17 +6,18 @@ from contextlib import contextmanager
 from typing import Any
 
 import optuna
+from optuna import Study
 from optuna.trial import FrozenTrial, TrialState
 
 from automl_forest.search.records import Record
 
 
-def new_study(sampler: optuna.samplers.BaseSampler | None = None, **options: Any) -> optuna.Study:
+def new_study(sampler: optuna.samplers.BaseSampler | None = None, **options: Any) -> Study:
     with quiet():
         return optuna.create_study(direction="maximize", sampler=sampler, **options)
 
 
-def study_of(records: Sequence[Record]) -> optuna.Study:
+def study_of(records: Sequence[Record]) -> Study:
     study = new_study()
     study.add_trials([as_described_trial(record) for record in records])
     return study

@@ -14,7 +14,8 @@ from support import classifier, python, search, table
 from automl_forest import Learner, Storable, hookimpl, load
 from automl_forest.contract.errors import AutoForestError
 from automl_forest.contract.registry import Registry
-from automl_forest.model import archive
+from automl_forest.ensemble.predictor import MetaEncoder
+from automl_forest.model import archive, foreign
 
 X, value, label = table()
 STORED = Path(__file__).parents[1] / "stored"
@@ -87,6 +88,12 @@ def test_code_is_loaded_only_on_trust(path):
         with pytest.raises(AutoForestError, match="trust=True"):
             load(path)
         np.testing.assert_array_equal(load(path, trust=True).predict_proba(X), model.predict_proba(X))
+
+
+def test_a_pickle_of_format_1_finds_our_classes_where_they_are_now():
+    """A notebook's learner names its base classes, and any cascade inside it, by their modules of that time."""
+    for name, now in {"storable\nStorable": Storable, "engine.model\nBridge": MetaEncoder}.items():
+        assert foreign.loads("pickle", f"cautoml_forest.{name}\n.".encode(), set(), True, archive._HOMES) is now
 
 
 def copy_of(values):

@@ -34,10 +34,10 @@ def cost(problem: Problem, params: Params) -> float:
     return (N_FOLDS * epochs + 1) * (growing + revisiting)
 
 
-def too_dear(problem: Problem) -> str | None:
+def too_slow(problem: Problem) -> str | None:
     """On tables it seldom helps, so only a search with time to spare tries it unasked."""
-    is_dear = problem.seconds is not None and cost(problem, {}) > problem.seconds / 10
-    return "it would take too much of the time" if is_dear else None
+    is_slow = problem.seconds is not None and cost(problem, {}) > problem.seconds / 10
+    return "it would take too much of the time" if is_slow else None
 
 
 @hookimpl
@@ -45,7 +45,7 @@ def stages() -> list[Stage]:
     transformer = f"{HOME}.features:MGBDTFeatures"
     return [
         Stage(
-            "mgbdt", transformer=transformer, form="codes", supervised=True, space=space, cost=cost, unsuitable=too_dear
+            "mgbdt", transformer=transformer, form="codes", supervised=True, space=space, cost=cost, unsuitable=too_slow
         )
     ]
 
