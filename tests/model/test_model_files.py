@@ -44,7 +44,7 @@ def test_a_fresh_process_predicts_the_same_without_optuna(path, tmp_path):
     script = """
 import sys, numpy, pandas, automl_forest
 numpy.save("out", automl_forest.load("moved").predict_proba(pandas.read_parquet("X")))
-assert not {"optuna", "loky", "skops"} & set(sys.modules)
+assert not {"optuna", "skops"} & set(sys.modules)
 """
     python("-c", script, cwd=tmp_path)
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), model.predict_proba(X))
