@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from automl_forest.contract.errors import AutoForestError
+from automl_forest.contract.errors import AutoForestError, cause
 from automl_forest.contract.recipe import Member
 from automl_forest.data.dataset import Dataset
 from automl_forest.data.scoring import Scorer, covered
@@ -61,10 +61,11 @@ class Audit:
         self._twin_errors: list[float] = []
         self.is_over = self.is_confirmed = False
         self.error: AutoForestError | None = None
-        """Why a member of the twin could not be fitted, if that is how it ended."""
+        """Why the twin could not be fitted or scored, if that is how it ended."""
 
     def begin(self, stack: Stack, fit_seconds: float | None = None, timeout: float = math.inf) -> None:
         self.is_over = self.is_confirmed = False
+        self.leader = leaders(stack)[0]
         self._steps = self._audit(stack, fit_seconds, timeout)
         self.advance()
 
@@ -89,7 +90,11 @@ class Audit:
             task = self._trainer.scheduler.submit_locally(partial(self._extend_twin, jobs, layer_input, level))
             while not task.is_over:
                 yield
-            self._twin, error_on_unseen = task.outcome()
+            if task.error:
+                self.is_over, self.error = True, AutoForestError(f"Its twin could not predict: {cause(task.error)}")
+                self.error.__cause__ = task.error
+                return
+            self._twin, error_on_unseen = task.result
             self._twin_errors.append(error_on_unseen)
         before, after = (self._scorer.error(self._data, level.oof) for level in stack.levels[-2:])
         gain_on_unseen = self._twin_errors[-2] - self._twin_errors[-1]

@@ -57,7 +57,7 @@ class Grower:
         self.trainer.run(jobs)
         candidates = [Candidate.of(job, data) for job in jobs]
         for job, candidate in zip(jobs, candidates):
-            self.log.member(Outcome.of(job, "ok", score=self.scorer.score(data, candidate.oof)))
+            self.log.member(Outcome.scored(job, self.scorer.score(data, candidate.oof)))
         return Stack.blend(candidates, data, self.scorer, lower, layer_input, self.corrects)
 
     def _keep(self, stack: Stack) -> Stack:

@@ -51,5 +51,5 @@ class Log:
 
     def best(self, stack: Stack) -> None:
         self.history.append({"seconds": self.elapsed(), "score": stack.score})
-        n_members = sum(len(level.candidates) for level in stack.pruned().levels)
+        n_members = sum(len(level.candidates) for level in stack.without_unused().levels)
         self.say("best", f"{n_members} member(s) in {len(stack.levels)} layer(s)", stack.score)

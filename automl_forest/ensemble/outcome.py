@@ -25,14 +25,14 @@ class Outcome:
     ignored_weights: bool = False
 
     @classmethod
-    def of(cls, job: Job, status: Status, score: float | None = None) -> "Outcome":
-        reason = trace = ""
-        if job.error and status == "failed":
-            reason, trace = cause(job.error), "".join(traceback.format_exception(job.error))
-        elif job.error:
-            reason = str(job.error)
+    def scored(cls, job: Job, score: float) -> "Outcome":
         ignored_weights = any(output.ignored_weights for output in job.outputs)
-        return cls(job.member, job.depth, status, job.seconds_spent, score, reason, trace, ignored_weights)
+        return cls(job.member, job.depth, "ok", job.seconds_spent, score, ignored_weights=ignored_weights)
+
+    @classmethod
+    def failed(cls, member: Member, depth: int, seconds: float, error: BaseException) -> "Outcome":
+        trace = "".join(traceback.format_exception(error))
+        return cls(member, depth, "failed", seconds, cause=cause(error), traceback=trace)
 
     @classmethod
     def from_row(cls, row: dict[str, Any]) -> "Outcome":

@@ -99,7 +99,7 @@ class Model(Storable):
 
     def predict(self, table: Table, n_jobs: int = 1) -> np.ndarray:
         """Class probabilities, or values, with one column per class or target."""
-        return np.concatenate([self._climb(chunk, n_jobs).prediction for chunk in _chunks(table)])
+        return np.concatenate([self._forward(chunk, n_jobs).prediction for chunk in _chunks(table)])
 
     def vectors(self, table: Table, n_jobs: int = 1) -> np.ndarray:
         """The outputs of the top layer's members, side by side."""
@@ -108,29 +108,29 @@ class Model(Storable):
     def first_outputs(self, table: Table, n_jobs: int = 1) -> list[np.ndarray]:
         """The output of each member of the first layer."""
         first = self.layers[0]
-        return list(_Ascent(table, n_jobs).outputs(first, range(len(first.members))).values())
+        return list(_ForwardPass(table, n_jobs).outputs(first, range(len(first.members))).values())
 
-    def _climb(self, table: Table, n_jobs: int) -> "_Ascent":
-        ascent = _Ascent(table, n_jobs)
+    def _forward(self, table: Table, n_jobs: int) -> "_ForwardPass":
+        forward = _ForwardPass(table, n_jobs)
         for layer in self.layers:
-            if len(ascent.rows):
-                ascent.pass_through(layer)
-        return ascent
+            if len(forward.rows):
+                forward.pass_through(layer)
+        return forward
 
     def _vectors(self, table: Table, n_jobs: int) -> np.ndarray:
         top = self.layers[-1]
-        ascent = Model(self.layers[:-1])._climb(table, n_jobs)
-        if len(ascent.rows) == len(table):
-            return np.concatenate(list(ascent.outputs(top, range(len(top.members))).values()), axis=1)
+        forward = Model(self.layers[:-1])._forward(table, n_jobs)
+        if len(forward.rows) == len(table):
+            return np.concatenate(list(forward.outputs(top, range(len(top.members))).values()), axis=1)
         # A row that was screened out keeps its last blend in place of the members above.
-        vectors = np.tile(ascent.prediction, len(top.members))
-        if len(ascent.rows):
-            vectors[ascent.rows] = np.concatenate(list(ascent.outputs(top, range(len(top.members))).values()), axis=1)
+        vectors = np.tile(forward.prediction, len(top.members))
+        if len(forward.rows):
+            vectors[forward.rows] = np.concatenate(list(forward.outputs(top, range(len(top.members))).values()), axis=1)
         return vectors
 
 
 @dataclass
-class _Ascent:
+class _ForwardPass:
     """One table on its way up the layers. Screening may leave fewer of its rows at each."""
 
     table: Table

@@ -91,7 +91,7 @@ class Stack:
         """The top layer's out-of-fold vectors side by side, with the blend for rows that did not reach it."""
         return np.concatenate([np.where(np.isnan(each.oof), self.oof, each.oof) for each in self.candidates], axis=1)
 
-    def pruned(self, sources: Sequence[Candidate] = ()) -> "Stack":
+    def without_unused(self, sources: Sequence[Candidate] = ()) -> "Stack":
         """Without the candidates that neither count in this layer nor are ``sources`` of the one above."""
         blended = self._layer().blended
         kept = [at for at, candidate in enumerate(self.candidates) if at in blended or candidate in sources]
@@ -100,7 +100,7 @@ class Stack:
             candidates=[self.candidates[at] for at in kept],
             weights=self.weights[kept],
             correction=self.correction.among(kept) if self.correction else None,
-            lower=self.lower.pruned(self.input.sources) if self.lower and self.input else None,
+            lower=self.lower.without_unused(self.input.sources) if self.lower and self.input else None,
         )
 
     def model(self) -> Model:

@@ -12,7 +12,7 @@ from automl_forest.data.preparation import Prepared
 from automl_forest.ensemble.log import Log
 from automl_forest.ensemble.stack import Stack
 from automl_forest.estimators.base import Classifier, Estimator, FitArguments, Regressor
-from automl_forest.estimators.components import enlist
+from automl_forest.estimators.components import register
 from automl_forest.model.diagnostics import held_out_importance
 from automl_forest.runtime.choice import open_scheduler
 from automl_forest.runtime.scheduler import Scheduler
@@ -48,26 +48,29 @@ class AutoForest(Estimator):
         return study_of(self._records)
 
     def _fit(self, arguments: FitArguments, registry: Registry, started: float) -> None:
-        learners = None if self.learners is None else enlist(self.learners, registry, "learner")
-        stages = None if self.stages is None else enlist(self.stages, registry, "stage")
+        learners = None if self.learners is None else register(self.learners, registry, "learner")
+        stages = None if self.stages is None else register(self.stages, registry, "stage")
         with ExitStack() as opened:
             # Workers start first, and do their imports while this process does its own and reads the data.
             scheduler = opened.enter_context(
                 open_scheduler(self.executor or "processes", self.n_jobs, self.memory_limit, [fits.__name__])
             )
             from automl_forest.search.assembly import assemble
+            from automl_forest.search.records import RunSetup
             from automl_forest.search.run_folder import RunFolder
 
             budget = self._budget(scheduler, started)
             folder = None
             if self.run_dir is not None:
                 folder = opened.enter_context(RunFolder(self.run_dir, registry, self.trust_run_dir))
-            plan = self._plan(folder.record.get("plan") if folder else None)
+            seed, folds = self._seed_and_folds(folder.manifest.get("plan") if folder else None)
 
             def choose_folds(n_rows: int, n_features: int, n_outputs: int) -> tuple[int, int]:
-                return plan.setdefault("folds", budget.folds(n_rows, n_features, n_outputs))
+                nonlocal folds
+                folds = folds or budget.folds(n_rows, n_features, n_outputs)
+                return folds
 
-            prepared = self._prepare(arguments, registry, plan["seed"], stages or (), choose_folds)
+            prepared = self._prepare(arguments, registry, seed, stages or (), choose_folds)
             log = opened.enter_context(self._logging(prepared, Log(registry, budget.elapsed)))
             trainer = Trainer(
                 prepared.data, registry, scheduler, self.refits, uses_bags=False, uses_spare_cores=budget.is_timed
@@ -82,7 +85,7 @@ class AutoForest(Estimator):
                 max_layers=self.max_layers or 1,
                 max_predict_ms=self.max_predict_ms,
                 folder=folder,
-                plan=plan,
+                setup=RunSetup(seed, folds),
             )
             stack = search.run()
             self._records = search.state.records
@@ -96,12 +99,12 @@ class AutoForest(Estimator):
         settings = self.search_settings or SearchSettings()
         return Budget(seconds, self.n_trials, lambda: clock() - started, lambda: scheduler.cores, settings)
 
-    def _plan(self, earlier: dict[str, Any] | None) -> dict[str, Any]:
-        """The seed and the folds of the run folder's last call, unless the user asks for another seed."""
+    def _seed_and_folds(self, earlier: dict[str, Any] | None) -> tuple[int, tuple[int, int] | None]:
+        """Those of the run folder's last call, unless the user asks for another seed. Else the table sets the folds."""
         seed = self._seed()
         if earlier and (self.random_state is None or earlier["seed"] == seed):
-            return dict(earlier)
-        return {"seed": seed}
+            return earlier["seed"], earlier["folds"]
+        return seed, None
 
 
 class AutoForestClassifier(Classifier, AutoForest):

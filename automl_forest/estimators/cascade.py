@@ -15,7 +15,7 @@ from automl_forest.contract.registry import Registry
 from automl_forest.ensemble.growth import Grower
 from automl_forest.ensemble.log import Log
 from automl_forest.estimators.base import Classifier, Estimator, FitArguments, Regressor
-from automl_forest.estimators.components import enlist, enlist_from_recipe
+from automl_forest.estimators.components import register, register_from_recipe
 from automl_forest.runtime.choice import open_scheduler
 from automl_forest.runtime.resources import cores
 from automl_forest.training import fits
@@ -66,15 +66,15 @@ class Cascade(TransformerMixin, Estimator):
         return np.array([f"{key}_{output}" for key in self._result.keys[-1] for output in outputs], object)
 
     def _fit(self, arguments: FitArguments, registry: Registry, started: float) -> None:
-        learners = enlist(DEEP_FOREST if self.learners is None else self.learners, registry, "learner")
-        stages = enlist([] if self.stages is None else self.stages, registry, "stage")
-        last = enlist([] if self.final_learner is None else self.final_learner, registry, "learner")
+        learners = register(DEEP_FOREST if self.learners is None else self.learners, registry, "learner")
+        stages = register([] if self.stages is None else self.stages, registry, "stage")
+        last = register([] if self.final_learner is None else self.final_learner, registry, "learner")
         if not learners:
             raise AutoForestError("A cascade needs at least one learner.")
         written: list[list[Member]] = []
         if self.recipe is not None:
             written = read_recipe(self.recipe)
-            enlist_from_recipe(self.recipe, registry)
+            register_from_recipe(self.recipe, registry)
         used_stages = [*stages, *(name for layer in written for member in layer for name in member.stages)]
         with open_scheduler(self.executor or "threads", self.n_jobs, self.memory_limit, [fits.__name__]) as scheduler:
             prepared = self._prepare(arguments, registry, self._seed(), used_stages, lambda *_: (FOLDS, FOLDS))

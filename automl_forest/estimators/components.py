@@ -25,10 +25,10 @@ class Clones:
         return clone(self.estimator).set_params(**copy.deepcopy(params))
 
 
-def enlist(items: Any, registry: Registry, kind: str) -> list[str]:
+def register(items: Any, registry: Registry, kind: str) -> list[str]:
     """The names of these learners or stages. Estimators among them are registered under their class's name."""
     is_list = isinstance(items, Sequence) and not isinstance(items, str)
-    return [_enlist_one(item, registry, kind) for item in (items if is_list else [items])]
+    return [_register_item(item, registry, kind) for item in (items if is_list else [items])]
 
 
 def estimators_of(members: Sequence[Member], registry: Registry) -> dict[str, dict[str, Any]]:
@@ -44,7 +44,7 @@ def estimators_of(members: Sequence[Member], registry: Registry) -> dict[str, di
     return written
 
 
-def enlist_from_recipe(recipe: Mapping[str, Any], registry: Registry) -> None:
+def register_from_recipe(recipe: Mapping[str, Any], registry: Registry) -> None:
     """Make a recipe's estimators again, except those that the user has passed too."""
     for kind in ("learner", "stage"):
         for name, written in recipe.get("estimators", {}).get(kind, {}).items():
@@ -56,7 +56,7 @@ def enlist_from_recipe(recipe: Mapping[str, Any], registry: Registry) -> None:
                 _register(estimator, name, registry, kind)
 
 
-def _enlist_one(item: Any, registry: Registry, kind: str) -> str:
+def _register_item(item: Any, registry: Registry, kind: str) -> str:
     if isinstance(item, str):
         return getattr(registry, kind)(item).name
     if isinstance(item, Learner | Stage):

@@ -47,7 +47,6 @@ class Result(Storable):
         data, scorer = prepared.data, prepared.scorer
         decision = scorer.decision(data, stack.oof, covered(stack.oof)) if data.is_classification else None
         layers = [[candidate.member for candidate in level.candidates] for level in stack.levels]
-        parts = {"weight": stack.shares(), "correction": stack.corrections()}
         used = [("learner", member.learner) for layer in layers for member in layer]
         used += [("stage", name) for layer in layers for member in layer for name in member.stages]
         return cls(
@@ -59,10 +58,7 @@ class Result(Storable):
             scorer.metric.greater_is_better,
             write_recipe(layers, any(level.correction for level in stack.levels)),
             [[candidate.key for candidate in level.candidates] for level in stack.levels],
-            [
-                row | {name: by_key.get(row["key"], 0.0) * (row["status"] == "ok") for name, by_key in parts.items()}
-                for row in log.rows
-            ],
+            _with_weights(log.rows, stack),
             log.history,
             [level.score for level in stack.levels],
             stack.oof,
@@ -82,7 +78,7 @@ class Result(Storable):
 
     def output(self, prediction: np.ndarray) -> np.ndarray:
         """The engine's vectors as probabilities that sum to one in float64, or as values on the user's scale."""
-        if self.decision is None:
+        if self.target.task == "regression":
             return self.target.values(prediction)
         return prediction / prediction.sum(axis=1, keepdims=True, dtype=np.float64)
 
@@ -94,3 +90,10 @@ class Result(Storable):
             return classes[self.decision(probabilities)]
         check_threshold(threshold, self.target)
         return classes[np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)]
+
+
+def _with_weights(rows: list[dict[str, Any]], stack: Stack) -> list[dict[str, Any]]:
+    """A member that was tried again has several rows, of which only the one that ended well counts."""
+    weights, corrections = stack.shares(), stack.corrections()
+    keys = [row["key"] if row["status"] == "ok" else "" for row in rows]
+    return [row | {"weight": weights.get(key, 0.0), "correction": corrections.get(key, 0.0)} for row, key in zip(rows, keys)]

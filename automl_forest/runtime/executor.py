@@ -22,6 +22,10 @@ class Machine:
     slots: int
     """How many tasks it can run at once, which is no more than its cores."""
 
+    def slots_for(self, n_bytes: float) -> int:
+        """How many tasks of this size it can run at once."""
+        return int(min(self.slots, self.memory / max(1, n_bytes)))
+
 
 class OutOfMemory(MemoryError):
     """A call was stopped because its machine ran short."""

@@ -94,8 +94,7 @@ class Scheduler:
 
     def slots_for(self, n_bytes: float) -> int:
         """How many tasks of this size can run at once."""
-        counts = [min(machine.slots, machine.memory // max(1, n_bytes)) for machine in self.executor.machines()]
-        return max(1, int(sum(counts)))
+        return max(1, sum(machine.slots_for(n_bytes) for machine in self.executor.machines()))
 
     @property
     def n_unfinished(self) -> int:
@@ -125,12 +124,13 @@ class Scheduler:
             return is_queued
 
     def cancel_all(self) -> None:
+        """All that is queued, or runs on a machine. Local calls cannot be stopped, and can still be waited for."""
         with self._lock:
             self._queue.clear()
-            calls, self._running = self._running, []
-        for call in calls:
-            if call.machine:
-                self.executor.abandon(call.future)
+            remote = [call for call in self._running if call.machine]
+            self._running = [call for call in self._running if not call.machine]
+        for call in remote:
+            self.executor.abandon(call.future)
 
     def wait(self, deadline: float = math.inf) -> None:
         """Start what can start, and return when a task is over or the deadline has come, or sooner."""
@@ -147,6 +147,13 @@ class Scheduler:
             self._report(call)
         for call in overdue:
             self._time_out(call)
+
+    def wait_for(self, task: Task, seconds: float) -> bool:
+        """Whether the task is over within that time."""
+        deadline = self.executor.now() + seconds
+        while not task.is_over and self.executor.now() < deadline:
+            self.wait(deadline)
+        return task.is_over
 
     def _dispatch(self) -> None:
         with self._lock:
@@ -178,7 +185,7 @@ class Scheduler:
         if machine is None:
             return None
         for_lack_of_tasks = sum(idle_cores.values()) // len(self._queue)
-        for_lack_of_memory = machine.cores // int(min(machine.slots, max(1, machine.memory // max(1, n_bytes))))
+        for_lack_of_memory = machine.cores // max(1, machine.slots_for(n_bytes))
         spare = max(1, for_lack_of_tasks, for_lack_of_memory)
         return machine, min(spare, task.max_threads, idle_cores[machine])
 

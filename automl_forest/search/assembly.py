@@ -1,7 +1,6 @@
 """Puts a search together: its state, its policies and its listeners."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from automl_forest.data.preparation import Prepared
 from automl_forest.ensemble.candidate import Candidate
@@ -15,7 +14,7 @@ from automl_forest.search.layers import can_stack
 from automl_forest.search.loop import Search
 from automl_forest.search.planning import Planner
 from automl_forest.search.proposers import Proposer
-from automl_forest.search.records import Record
+from automl_forest.search.records import Record, RunSetup
 from automl_forest.search.resuming import Checkpoint
 from automl_forest.search.run_folder import RunFolder
 from automl_forest.search.space import SearchSpace
@@ -35,9 +34,9 @@ def assemble(
     max_layers: int,
     max_predict_ms: float | None,
     folder: RunFolder | None,
-    plan: dict[str, Any],
+    setup: RunSetup,
 ) -> Search:
-    """``plan`` is the seed and the folds, for the run folder to hand to later calls."""
+    """With a run folder, the search starts from the work that is there."""
     data, scorer, settings = prepared.data, prepared.scorer, budget.settings
     costs = Costs(trainer, budget)
     space = SearchSpace(trainer.registry, costs.problem, learners, stages)
@@ -52,7 +51,7 @@ def assemble(
     to_fit_again = []
     if folder:
         checkpoint = Checkpoint(folder, prepared, trainer, space, budget, log)
-        to_fit_again = checkpoint.resume(state, plan, trials, latency)
+        to_fit_again = checkpoint.resume(state, setup, trials, latency)
         trials.reseed(data.plan.seed + len(state.records))
         # A member is safe on disk before the user hears of it.
         state.listeners = [checkpoint, *state.listeners]

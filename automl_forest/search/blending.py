@@ -29,10 +29,17 @@ class Blender:
             if not pool.candidates:
                 break
             levels.append(self._blend_layer(pool, levels[-1] if levels else None))
-            needed = levels[-1].pruned(above.input.sources if above.input else ()).candidates
+            needed = levels[-1].without_unused(above.input.sources if above.input else ()).candidates
             forgotten += self._weakest(pool.candidates, needed)
         top_stands_out = judges_top and len(levels) == len(pools) and stands_out(levels[-1], self.data, self.scorer)
         return Blend(levels, forgotten, top_stands_out)
+
+    def best_without_blending(self, latest: Stack | None, pool: Pool) -> Stack:
+        """The latest blend, unless one member is better on its own."""
+        best = min(pool.candidates, key=lambda candidate: self.data.total_loss(candidate.oof))
+        if latest and self.data.total_loss(latest.oof) <= self.data.total_loss(best.oof):
+            return latest
+        return Stack.blend([best], self.data, self.scorer)
 
     def _blend_layer(self, pool: Pool, lower: Stack | None) -> Stack:
         corrects = self.settings.corrects and not self.latency

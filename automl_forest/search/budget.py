@@ -8,6 +8,7 @@ from automl_forest.search.settings import SearchSettings
 
 RETURN_SECONDS = 0.1
 """For closing the workers and returning."""
+OVERRUN_SHARE, OVERRUN_SECONDS = 0.05, 1.0
 SLACK_SHARE, MOST_SLACK = 0.01, 2.0
 """Of the time limit, what is kept for finishing the record."""
 
@@ -44,6 +45,10 @@ class Budget:
     def seconds_to_return(self) -> float:
         return math.inf if self.seconds is None else self.seconds - RETURN_SECONDS - self.elapsed()
 
+    def seconds_to_blend(self) -> float:
+        """A last blend that runs late is worth half of the overrun that the time limit allows."""
+        return self.seconds_to_return() + max(OVERRUN_SECONDS, OVERRUN_SHARE * (self.seconds or 0)) / 2
+
     def seconds_to_train(self, blend_seconds: float) -> float:
         """What is left, less the time for one last blend."""
         slack = min(SLACK_SHARE * (self.seconds or 0), MOST_SLACK)
@@ -63,9 +68,9 @@ class Budget:
         cells = n_rows * (n_features + 10) * max(1, n_outputs / 2)  # A row costs about as much as ten features.
         load = cells / self.work
         if self.is_timed and load <= settings.light_load:
-            return 8, 8
+            return settings.light_folds, settings.light_folds
         if not self.is_timed or load < settings.heavy_load:
-            return 5, 5
+            return settings.usual_folds, settings.usual_folds
         if load < settings.huge_load or n_rows < settings.holdout_rows:
-            return 3, 3
-        return max(8, n_rows // settings.holdout_rows), 1
+            return settings.heavy_folds, settings.heavy_folds
+        return max(settings.light_folds, n_rows // settings.holdout_rows), 1

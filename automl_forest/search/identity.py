@@ -9,6 +9,7 @@ import types
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from importlib.metadata import PackageNotFoundError, version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -80,7 +81,7 @@ def code_digest(value: object) -> str:
 
 
 class _Describer:
-    """Turns objects into plain data. Imported code stands for its source files, and other code for its bytecode."""
+    """Turns objects into plain data. Imported code stands for its source files, and other code for all that it uses."""
 
     def __init__(self) -> None:
         self._open: list[object] = []
@@ -108,7 +109,9 @@ class _Describer:
             return [value.co_code.hex(), value.co_names, value.co_consts]
         if isinstance(value, type | types.FunctionType) and _is_imported(value):
             homes = [each.__module__ for each in getattr(value, "__mro__", [value])]
-            return [value.__qualname__, *map(_source_digest, dict.fromkeys(homes))]
+            # The files may have been edited since they were imported.
+            loaded = [method.__code__ for method in _methods(value)]
+            return [value.__qualname__, *map(_source_digest, dict.fromkeys(homes)), *loaded]
         if isinstance(value, type):
             methods = {name: each for name, each in vars(value).items() if _is_written(name, each)}
             return [value.__name__, value.__bases__, methods]
@@ -160,13 +163,22 @@ def _names(code: types.CodeType) -> list[str]:
     return [*code.co_names, *inner]
 
 
+def _methods(definition: Any) -> list[types.FunctionType]:
+    """A function itself, or those of a class and its bases."""
+    if not isinstance(definition, type):
+        return [definition]
+    return [each for base in definition.__mro__ for each in vars(base).values() if isinstance(each, types.FunctionType)]
+
+
 def _source_digest(module: str) -> str:
     """Of the module's file and, in a package, of those beside it, with the version of its library."""
-    version = getattr(sys.modules.get(module.partition(".")[0]), "__version__", None)
+    hashed = hashlib.sha256(module.encode())
+    with suppress(PackageNotFoundError):
+        hashed.update(version(module.partition(".")[0]).encode())
     with suppress(ImportError, ValueError):
         spec = find_spec(module)
         if spec and spec.has_location and spec.origin:
             own = Path(spec.origin)
-            files = sorted({own, *own.parent.glob("*.py")}) if spec.parent else [own]
-            return digest([version, hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()])
-    return digest([version, module])
+            for file in sorted({own, *own.parent.glob("*.py")}) if spec.parent else [own]:
+                hashed.update(file.read_bytes())
+    return hashed.hexdigest()

@@ -10,9 +10,10 @@ from automl_forest.ensemble.outcome import Outcome
 from automl_forest.search.budget import Budget
 from automl_forest.search.costs import Costs
 from automl_forest.search.latency import Latency, TooSlowToPredict
-from automl_forest.search.pruning import Gain, is_hopeless, is_telling
+from automl_forest.search.pruning import Gain, has_enough_members, is_hopeless
 from automl_forest.search.records import Attempt
 from automl_forest.search.state import State
+from automl_forest.training.job import Job
 
 
 class Dropped(Exception):
@@ -30,6 +31,7 @@ class Verdict:
     outcome: Outcome
     gain: float | None = None
     candidate: Candidate | None = None
+    error: BaseException | None = None
 
 
 @dataclass(frozen=True)
@@ -43,40 +45,42 @@ class Judge:
     latency: Latency | None
 
     def is_hopeless(self, attempt: Attempt, state: State) -> bool:
-        """After its first fold. If idle workers have taken its other folds, a timed search waits for those."""
+        """After its first fold."""
         job, settings = attempt.job, self.budget.settings
-        if self.budget.is_timed and len(job.tasks) > 1:
-            return False
         best = state.best if self.budget.is_timed else attempt.best_at_start
-        if best is None or not is_telling(best, settings):
+        if best is None or not has_enough_members(best.levels[0], settings):
             return False
         is_trial, is_quick = attempt.proposal.is_trial, self.costs.is_quick(job.member)
         return is_hopeless(job.outputs[0], best, is_trial, is_quick, self.data, settings)
 
     def verdict(self, attempt: Attempt, state: State) -> Verdict:
         job, settings = attempt.job, self.budget.settings
-        if job.error is None:
-            try:
-                candidate = Candidate.of(job, self.data)
-                score = self.scorer.score(self.data, candidate.oof)
-                if self.latency:
-                    self.latency.check(candidate)
-            except (AutoForestError, TooSlowToPredict) as error:
-                job.error = error
-        if isinstance(job.error, Unfinished):
-            return Verdict(Outcome.of(job, "unfinished"))
-        if isinstance(job.error, Dropped | TooSlowToPredict):
-            return Verdict(Outcome.of(job, "dropped"))
         if job.error:
-            return Verdict(Outcome.of(job, "failed"))
-
-        outcome = Outcome.of(job, "ok", score)
+            return _verdict_on(job, job.error)
+        try:
+            candidate = Candidate.of(job, self.data)
+            score = self.scorer.score(self.data, candidate.oof)
+            if self.latency:
+                self.latency.check(candidate)
+        except (AutoForestError, TooSlowToPredict) as error:
+            return _verdict_on(job, error)
+        outcome = Outcome.scored(job, score)
         if state.best is None:
             return Verdict(outcome, 0.0, candidate)
         rows = covered(candidate.oof)
         gain = Gain.of(candidate.oof[rows], rows, state.best, self.data, settings)
         # The best of many trials on the same rows looks better than it is, above all on a small table.
-        must_beat_luck = attempt.proposal.is_trial and len(state.pools[0].candidates) >= settings.fewest_members
+        must_beat_luck = attempt.proposal.is_trial and has_enough_members(state.pools[0], settings)
         is_admitted = not must_beat_luck or gain.beats_luck(n_rivals=state.n_scored_trials + 1)
         has_layer = job.depth < len(state.pools)
         return Verdict(outcome, gain.at_best, candidate if is_admitted and has_layer else None)
+
+
+def _verdict_on(job: Job, error: BaseException) -> Verdict:
+    if isinstance(error, Unfinished):
+        outcome = Outcome(job.member, job.depth, "unfinished", job.seconds_spent, cause=str(error))
+    elif isinstance(error, Dropped | TooSlowToPredict):
+        outcome = Outcome(job.member, job.depth, "dropped", job.seconds_spent, cause=str(error))
+    else:
+        outcome = Outcome.failed(job.member, job.depth, job.seconds_spent, error)
+    return Verdict(outcome, error=error)

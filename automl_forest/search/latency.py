@@ -43,7 +43,7 @@ class Latency:
 
     def without_least_useful(self, stack: Stack) -> list[Candidate] | None:
         """If the stack is too slow, its members less the one with the least weight for its time."""
-        used = stack.pruned()
+        used = stack.without_unused()
         times = np.array([self.of(candidate) for candidate in used.candidates])
         if times.sum() <= self._room or len(times) == 1:
             return None

@@ -1,9 +1,10 @@
-"""Policy: when a search opens an upper layer on trial, and when that layer is audited."""
+"""Policy: when a search opens an upper layer, and when that unproven layer is audited."""
 
 from automl_forest.data.dataset import Dataset
 from automl_forest.ensemble.candidate import Candidate
 from automl_forest.ensemble.depth import AUDIT_MEMBERS
 from automl_forest.search.budget import Budget
+from automl_forest.search.pruning import has_enough_members
 from automl_forest.search.settings import SearchSettings
 from automl_forest.search.state import State
 
@@ -20,21 +21,24 @@ def n_layers_for_trials(state: State, settings: SearchSettings) -> int:
 def sources_of_next_layer(state: State, budget: Budget) -> list[Candidate]:
     """The members that a new layer would read, or none if it is not the time for one."""
     settings = budget.settings
-    if state.best is None or len(state.pools) > state.n_proven or state.n_proven >= state.max_layers:
+    if state.best is None or state.has_unproven_layer or state.n_proven >= state.max_layers:
         return []
     is_mature = budget.share_used(state.n_started) > settings.layers_open_at
-    has_enough_members = len(state.pools[-1].candidates) >= settings.fewest_members
-    if is_mature and has_enough_members and _has_time_for(settings.audits_to_open, state, budget):
+    if (
+        is_mature
+        and has_enough_members(state.pools[-1], settings)
+        and _has_time_for(settings.audits_to_open, state, budget)
+    ):
         return state.best.by_weight()[: settings.most_sources]
     return []
 
 
 def is_ready_for_audit(state: State, budget: Budget) -> bool:
-    """Whether a layer on trial looks better than the one below, and there is time to make sure."""
+    """Whether an unproven layer looks better than the one below, and there is time to make sure."""
     if state.blend is None or not state.blend.top_stands_out:
         return False
-    is_on_trial = len(state.blend.levels) == len(state.pools) > state.n_proven
-    return is_on_trial and _has_time_for(budget.settings.audits_to_begin, state, budget)
+    is_blended = state.has_unproven_layer and len(state.blend.levels) == len(state.pools)
+    return is_blended and _has_time_for(budget.settings.audits_to_begin, state, budget)
 
 
 def _has_time_for(n_audits: float, state: State, budget: Budget) -> bool:

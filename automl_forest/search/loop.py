@@ -8,6 +8,7 @@ from functools import partial
 from automl_forest.contract.errors import MetricError, cause
 from automl_forest.ensemble.depth import Audit, leaders
 from automl_forest.ensemble.log import Log
+from automl_forest.ensemble.outcome import Outcome
 from automl_forest.ensemble.stack import Stack
 from automl_forest.ensemble.stacking import LayerInput
 from automl_forest.runtime.scheduler import Task
@@ -19,7 +20,7 @@ from automl_forest.search.failures import Failures, culprit
 from automl_forest.search.judging import Dropped, Judge, Unfinished
 from automl_forest.search.planning import Planner
 from automl_forest.search.proposers import Proposer
-from automl_forest.search.records import Attempt, Record
+from automl_forest.search.records import HOPELESS, Attempt, Record
 from automl_forest.search.state import State
 from automl_forest.training.trainer import Trainer
 
@@ -64,12 +65,13 @@ class Search:
             if not self.state.pools[0].candidates:
                 raise
             self.log.note(f"The search stopped early ({_reason(error)}); this is the best model so far.", warn=True)
-        self._wrap_up()
-        if self.state.best is None:
+        self._stop_members()
+        if not self.state.pools[0].candidates:
             raise self._failures.reason_for_no_model(self.budget.seconds)
-        for note, warn in self._failures.notes(self.state):
-            self.log.note(note, warn)
-        return self.state.best.pruned()
+        for name, failure in self._failures.of_those_that_never_worked(self.state).items():
+            is_fault = not isinstance(failure, TimeoutError)  # A timeout may only mean that the limit was short.
+            self.log.note(f"{name} failed ({_reason(failure)}); the leaderboard has the traceback.", warn=is_fault)
+        return self._last_blend().without_unused()
 
     def _step(self) -> bool:
         """Start what there is room for, take in what has ended, and say whether anything was under way."""
@@ -151,10 +153,13 @@ class Search:
 
     def _review_first_fold(self, attempt: Attempt) -> None:
         job = attempt.job
-        if self.judge.is_hopeless(attempt, self.state):
-            return self.trainer.drop(job, Dropped("hopeless after one fold"))
         if self.budget.is_timed:
             self._is_out_of_proposals = False
+            if job.has_run_ahead:  # Dropping it now would save nothing.
+                return self.trainer.end_probation(job)
+        if self.judge.is_hopeless(attempt, self.state):
+            return self.trainer.drop(job, Dropped(HOPELESS))
+        if self.budget.is_timed:
             job.fit_seconds = self.planner.seconds_for_other_folds(attempt, self.state)
             if job.fit_seconds is None:
                 return self.trainer.drop(job, Dropped("too slow for the time left"))
@@ -164,13 +169,13 @@ class Search:
         job, proposal, state = attempt.job, attempt.proposal, self.state
         verdict = self.judge.verdict(attempt, state)
         self.judge.costs.observe(job)
-        self._failures.hear(job, has_failed=verdict.outcome.status == "failed")
+        self._failures.hear(verdict)
         most_failures = self.budget.settings.most_failures
-        if verdict.outcome.status == "ok":
-            state.set_strikes(job.member.learner, -most_failures)
+        if verdict.error is None:
+            state.credit(job.member, most_failures)
         elif verdict.outcome.status == "failed":
-            name, error = culprit(job)
-            state.set_strikes(name, state.strikes[name] + (most_failures if isinstance(error, TimeoutError) else 1))
+            name, error = culprit(job.member, verdict.error)
+            state.strike(name, most_failures if isinstance(error, TimeoutError) else 1)
         parent_key = proposal.parent.key_at(0) if proposal.parent else None
         record = Record(verdict.outcome, verdict.gain, self.proposer.choices_of(proposal), parent_key)
         state.settle(attempt, record, verdict.candidate)
@@ -187,8 +192,8 @@ class Search:
         return self.state.n_settled_since_blend >= self.budget.window(self.state.n_started) // 2
 
     def _start_blend(self) -> None:
-        is_top_on_trial = len(self.state.pools) > self.state.n_proven and self._audit not in self._agenda
-        blend = partial(self.blender.blend, self.state.begin_blend(), is_top_on_trial)
+        judges_top = self.state.has_unproven_layer and self._audit not in self._agenda
+        blend = partial(self.blender.blend, self.state.begin_blend(), judges_top)
         self._blending = self.trainer.scheduler.submit_locally(blend)
         self._agenda.appendleft(self._blending)
 
@@ -217,6 +222,7 @@ class Search:
             return self.state.prove_layer()
         layer = self.state.n_proven + 1
         if audit.error:
+            self.log.member(Outcome.failed(audit.leader, self.state.n_proven, 0.0, audit.error))
             self.log.note(f"Layer {layer} was left out, since its audit could not be run: {audit.error}", warn=True)
         else:
             self.log.say("note", f"Layer {layer} was not confirmed on unseen rows.")
@@ -233,22 +239,33 @@ class Search:
     def _interrupt(self) -> None:
         self._is_interrupted = True
 
-    def _wrap_up(self) -> None:
-        """Stop the workers, put every member on record, and blend those that have not been."""
-        state = self.state
+    def _stop_members(self) -> None:
+        """Stop the workers, and put every member on record."""
         self.trainer.advance()
         self.trainer.scheduler.cancel_all()
-        for attempt in list(state.running):
+        for attempt in list(self.state.running):
             if not attempt.is_over:
                 self.trainer.drop(attempt.job, Unfinished("the search ended first"))
             self._settle(attempt)
-        if state.n_unblended or self._blending:
-            try:
-                state.adopt(self.blender.blend(state.begin_blend(), judges_top=False), state.blend_seconds)
-            except (KeyboardInterrupt, MetricError) as error:
-                if state.best is None:
-                    raise
-                self.log.note(f"The last blend failed ({_reason(error)}); this is the one before it.", warn=True)
+
+    def _last_blend(self) -> Stack:
+        """Of all the candidates if the time allows, and otherwise the latest blend or the best member alone."""
+        state, scheduler = self.state, self.trainer.scheduler
+        if state.n_unblended:
+            self._blending = scheduler.submit_locally(
+                partial(self.blender.blend, state.begin_blend(), judges_top=False)
+            )
+        elif self._blending is None and state.best:
+            return state.best
+        try:
+            if self._blending and scheduler.wait_for(self._blending, self.budget.seconds_to_blend()):
+                state.adopt(self._blending.outcome(), self._blending.seconds)
+                assert state.best is not None
+                return state.best
+            self.log.note("The last blend was not finished; the model is an earlier one, or the best member alone.")
+        except (KeyboardInterrupt, MetricError) as error:
+            self.log.note(f"The last blend failed ({_reason(error)}); the model is an earlier one.", warn=True)
+        return self.blender.best_without_blending(state.best, state.pools[0])
 
 
 def _reason(error: BaseException) -> str:

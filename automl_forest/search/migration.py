@@ -12,12 +12,12 @@ from automl_forest.training.trainer import Trainer
 
 
 def migrate_format_1(folder: RunFolder, prepared: Prepared, identities: Identities, trainer: Trainer) -> dict[str, Any]:
-    """The new record. Members that are known to be what this search would make get their identities.
+    """The new manifest. Members that are known to be what this search would make get their identities.
 
     That takes the same table, read alike, the same folds, and no refits then or now. Format 1 says nothing of
     an outside plugin's code or an instance's parameters, so only built-in members qualify.
     """
-    old, data = folder.record, prepared.data
+    old, data = folder.manifest, prepared.data
     is_read_alike = old["fingerprint"]["data"] == _data_fingerprint(prepared)
     is_split_alike = old["fingerprint"]["folds"] == array_digest(*fold_rows(data))
     is_alike = is_read_alike and is_split_alike and old["plan"]["seed"] == data.plan.seed

@@ -57,9 +57,7 @@ class Planner:
         layer_input, expected = state.pools[depth].input, self._costs.of(sized)
         job = Job(sized, depth, layer_input.meta_features if layer_input else None, on_probation=True)
         if self._budget.is_timed:
-            share = min(self._costs.fit_share, spare)
-            with_overrun = min(settings.most_overrun * min(expected, share), spare)
-            job.fit_seconds = max(share, with_overrun, settings.shortest_fit)
+            job.fit_seconds = self._fit_seconds(expected, spare)
             job.timeout = self._timeout(job.fit_seconds)
             expected = min(expected, job.fit_seconds)
         return Attempt(replace(proposal, member=member), job, expected, state.best)
@@ -87,6 +85,12 @@ class Planner:
         if not self._budget.is_timed:
             return None, math.inf
         return self._costs.fit_share, self._timeout(self._costs.fit_share)
+
+    def _fit_seconds(self, expected: float, spare: float) -> float:
+        """Its share of the time or, for a costly member, somewhat more; never more than can be spared."""
+        share = self._costs.fit_share
+        wanted = max(share, self._settings.most_overrun * min(expected, share))
+        return max(self._settings.shortest_fit, min(wanted, spare))
 
     def _timeout(self, fit_seconds: float) -> float:
         settings = self._settings

@@ -4,12 +4,14 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
+from operator import itemgetter
 
 from automl_forest.contract.recipe import Member
 from automl_forest.contract.specs import Params
 from automl_forest.search.budget import Budget
 from automl_forest.search.costs import Costs
 from automl_forest.search.layers import n_layers_for_trials
+from automl_forest.search.pruning import has_enough_members
 from automl_forest.search.records import Choices, Proposal
 from automl_forest.search.space import SearchSpace
 from automl_forest.search.state import State
@@ -25,12 +27,8 @@ class Proposer:
         self._space, self._costs, self._budget, self._trials = space, costs, budget, trials
         self._settings = budget.settings
         portfolio = self._portfolio()
-        self._cheapest = min((member for member, _ in portfolio), key=costs.of, default=Member(space.learners[0]))
-        self._starts = deque((proposal, True) for proposal in first)
-        """Each with whether it is a favourite, which no trial may overtake."""
-        self._starts += [
-            (Proposal(member), promise >= self._settings.favourite_promise) for member, promise in portfolio
-        ]
+        self._cheapest = min((start.member for start in portfolio), key=costs.of, default=Member(space.learners[0]))
+        self._starts = deque([*first, *portfolio])
         self._learners_to_try = deque(space.learners)
         self._stages_to_try = deque(self._stage_starts())
 
@@ -42,7 +40,7 @@ class Proposer:
         """For a new layer, where the meta-features take the place of their own stages."""
         for member in members:
             plain = replace(member, stages={name: {} for name in self._space.automatic_stages})
-            self._starts.append((Proposal(plain, depth), False))
+            self._starts.append(Proposal(plain, depth))
 
     def choices_of(self, proposal: Proposal) -> Choices:
         return proposal.choices or self._trials.choices_of(proposal.member)
@@ -58,18 +56,19 @@ class Proposer:
                 member = replace(member, max_rows=self._settings.fewest_sampled_rows)
             yield Proposal(member, is_last_resort=True)
 
-    def _portfolio(self) -> list[tuple[Member, float]]:
-        """Every plugin's starts with their promise, the most promise for the cost first."""
+    def _portfolio(self) -> list[Proposal]:
+        """Every learner's starts, the most promise for the cost first."""
         space, costs = self._space, self._costs
-        starts: dict[str, tuple[Member, float]] = {}
+        ranked: list[tuple[float, Proposal]] = []
         for name in space.learners:
             for start in space.registry.learner(name).portfolio(costs.problem):
                 member = space.member(name, start.params, {each: {} for each in start.stages if each in space.stages})
-                starts.setdefault(member.key_at(0), (member, start.promise))
-        ranked = sorted(starts.values(), key=lambda start: -costs.per_cost(start[1], start[0]))
+                proposal = Proposal(member, is_favourite=start.promise >= self._settings.favourite_promise)
+                ranked.append((costs.per_cost(start.promise, member), proposal))
+        starts = [proposal for _, proposal in sorted(ranked, key=itemgetter(0), reverse=True)]
         # A quick one goes first, so that there soon is a model to return.
-        quick = [start for start in ranked if costs.is_quick(start[0])][:1]
-        return quick + [start for start in ranked if start not in quick]
+        quick = [start for start in starts if costs.is_quick(start.member)][:1]
+        return quick + [start for start in starts if start not in quick]
 
     def _stage_starts(self) -> list[tuple[str, Params]]:
         problem, registry = self._costs.problem, self._space.registry
@@ -81,14 +80,14 @@ class Proposer:
         settings = self._settings
         is_opening = (
             self._budget.share_used(state.n_started) < settings.opening_share
-            or len(state.pools[0].candidates) < settings.fewest_members
-            or any(is_favourite for _, is_favourite in self._starts)
+            or not has_enough_members(state.pools[0], settings)
+            or any(start.is_favourite for start in self._starts)
         )
         return is_opening or state.n_started % (settings.trials_per_start + 1) == 0
 
     def _next_starts(self) -> Iterator[Proposal]:
         while self._starts:
-            yield self._starts.popleft()[0]
+            yield self._starts.popleft()
 
     def _first_tries(self, state: State) -> Iterator[Proposal]:
         """Before any member is varied, each learner gets a try, and so does each stage, under the best member."""
@@ -99,28 +98,26 @@ class Proposer:
         while self._stages_to_try and (parents := self._parents(state)):
             name, params = self._stages_to_try.popleft()
             if params or name not in state.tried_names:
-                parent, _ = max(parents, key=lambda pair: pair[1])
+                parent, _ = max(parents, key=itemgetter(1))
                 member = self._space.member(parent.learner, parent.params, {**parent.stages, name: params})
                 yield Proposal(member, parent=parent, may_sample=bool(parent.max_rows))
 
     def _take_start_of(self, learner: str) -> Proposal | None:
         for start in self._starts:
-            if start[0].member.learner == learner:
+            if start.member.learner == learner:
                 self._starts.remove(start)
-                return start[0]
+                return start
         return None
 
     def _next_trials(self, state: State) -> Iterator[Proposal]:
-        unanswered = self._unanswered_learners(state)
-        parents = self._parents(state) or [
-            (Member(name), 1.0) for name in self._space.learners if name not in unanswered
-        ]
+        may_hang = self._learners_that_may_hang(state)
+        parents = self._parents(state) or [(Member(name), 1.0) for name in self._space.learners if name not in may_hang]
         settings, n_layers = self._settings, n_layers_for_trials(state, self._settings)
         n_draws = settings.most_draws if state.running else settings.most_draws * settings.last_draws
         for draw in range(n_draws if parents else 0):
             # If what the sampler favours is all known or too costly, chance is the way out.
             proposal = self._trials.propose(state.records, parents, n_layers, explores=draw >= settings.most_draws / 2)
-            if proposal.member.learner not in unanswered:
+            if proposal.member.learner not in may_hang:
                 # On fewer rows than its parent had, it would have little to add.
                 parent_was_sampled = bool(proposal.parent and proposal.parent.max_rows)
                 yield replace(proposal, may_sample=parent_was_sampled or state.best is None)
@@ -133,7 +130,7 @@ class Proposer:
         useful = [each for level in state.best.levels for each in level.candidates if shares[each.key]]
         return [(each.member, self._costs.per_cost(shares[each.key], each.member)) for each in useful]
 
-    def _unanswered_learners(self, state: State) -> set[str]:
+    def _learners_that_may_hang(self, state: State) -> set[str]:
         """Those that are running and have never given a result. They may hang, so they get no more workers."""
         if not self._budget.is_timed:
             return set()

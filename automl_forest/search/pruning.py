@@ -9,6 +9,7 @@ from automl_forest.data.dataset import Dataset
 from automl_forest.ensemble.calibration import Calibration
 from automl_forest.ensemble.stack import Stack
 from automl_forest.search.settings import SearchSettings
+from automl_forest.search.state import Pool
 from automl_forest.training.fits import FitOutput
 
 
@@ -51,9 +52,9 @@ class Gain:
         return 100 * self.falls.sum(axis=1) / max(self.losses.sum(), 1e-30)
 
 
-def is_telling(stack: Stack | None, settings: SearchSettings) -> bool:
-    """Whether a blend has enough members for others to be judged against it."""
-    return stack is not None and len(stack.levels[0].candidates) >= settings.fewest_members
+def has_enough_members(layer: Pool | Stack, settings: SearchSettings) -> bool:
+    """For others to be judged against their blend."""
+    return len(layer.candidates) >= settings.fewest_members
 
 
 def is_hopeless(

@@ -10,6 +10,17 @@ from automl_forest.ensemble.outcome import Outcome
 from automl_forest.ensemble.stack import Stack
 from automl_forest.training.job import Job
 
+HOPELESS = "hopeless after one fold"
+
+
+@dataclass(frozen=True)
+class RunSetup:
+    """What a later call must share with an earlier one to reuse its work."""
+
+    seed: int
+    folds: tuple[int, int] | None
+    """Into how many parts the rows are cut, and how many are held out."""
+
 
 @dataclass(frozen=True)
 class Choices:
@@ -33,6 +44,8 @@ class Proposal:
     """What its plugin's space raised, in which case it only goes on record."""
     may_sample: bool = True
     """Whether it is still worth trying if there is time for only a sample of the rows."""
+    is_favourite: bool = False
+    """Whether it is a start that no trial may overtake."""
     is_last_resort: bool = False
     """Whether it runs whatever it is expected to cost."""
     is_counted: bool = True
@@ -74,3 +87,8 @@ class Record:
     """The percentage by which it lowered the blend's loss, if it finished."""
     choices: Choices
     parent_key: str | None = None
+
+    @property
+    def is_final(self) -> bool:
+        """Whether the member lost or won on its merits, and not for a limit or a fault that a later call may lack."""
+        return self.outcome.status == "ok" or self.outcome.cause == HOPELESS

@@ -1,6 +1,6 @@
 """Ties a search to its run folder: reuses the work that matches, and keeps the new work as it arrives."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from automl_forest.search.budget import Budget
 from automl_forest.search.identity import Identities, array_digest
 from automl_forest.search.latency import Latency
 from automl_forest.search.migration import migrate_format_1
-from automl_forest.search.records import Proposal, Record
+from automl_forest.search.records import Proposal, Record, RunSetup
 from automl_forest.search.run_folder import FORMAT, RunFolder
 from automl_forest.search.space import SearchSpace
 from automl_forest.search.state import State
@@ -51,23 +51,26 @@ class Checkpoint:
         self._identity: dict[str, str] = {}
         """Of the candidates that this search holds, by key."""
         self._is_writable = True
+        self._has_left_out_layers = False
         # Optuna cannot change a study's choices, so a search with other plugins stores a new one.
         members = [Member(name, stages={stage: {} for stage in space.stages}) for name in space.learners]
         self._study_name = f"members-{digest([identities.of(member, 0) for member in members])[:6]}"
 
-    def resume(self, state: State, plan: dict[str, Any], trials: Trials, latency: Latency | None) -> list[Proposal]:
+    def resume(self, state: State, setup: RunSetup, trials: Trials, latency: Latency | None) -> list[Proposal]:
         """Put back what is the same as this search would make. Return the other useful members, to be fitted again."""
-        is_read_differently = self._claim(plan)
+        is_read_differently = self._claim(setup)
         entries = self._entries()
         self._restore(state, entries, trials, latency)
-        done = {_on_all_rows(record.outcome).key_at(0) for record in state.records if record.outcome.key in state.tried}
-        useful = [_on_all_rows(entry.outcome) for entry in entries if entry.file and entry.outcome.depth == 0]
-        stale = {key: each for each in useful if each in self._space and (key := each.key_at(0)) not in done}
+        stale = self._useful_but_missing(entries, state)
         if stale:
-            reason = "the table is now read differently" if is_read_differently else "their settings or code differ"
+            reason = (
+                "the table is now read differently"
+                if is_read_differently
+                else "their settings or code differ, or their files are gone"
+            )
             self._log.note(f"{len(stale)} member(s) of the run folder are fitted again from its record: {reason}.")
         # Work that was lost through no choice of the user's does not use up their trials.
-        return [Proposal(member, is_counted=not is_read_differently) for member in stale.values()]
+        return [Proposal(member, is_favourite=True, is_counted=not is_read_differently) for member in stale]
 
     def member_settled(self, state: State, record: Record, candidate: Candidate | None) -> None:
         outcome = record.outcome
@@ -91,56 +94,72 @@ class Checkpoint:
         """Record the layers, and delete the files of the candidates that were forgotten."""
         if not self._is_writable:
             return
-        layers = [[self._identity[source.key] for source in pool.input.sources] for pool in state.pools if pool.input]
         kept = {candidate.key for pool in state.pools for candidate in pool.candidates}
+        changes: dict[str, Any] = {"kept": sorted(self._identity[key] for key in kept)}
+        if not self._has_left_out_layers:  # Those wait for a call that allows them.
+            inputs = [pool.input for pool in state.pools if pool.input]
+            changes["layers"] = [[self._identity[source.key] for source in each.sources] for each in inputs]
+            changes["n_proven"] = state.n_proven
         try:
-            self._folder.write_record(self._folder.record | {"layers": layers, "n_proven": state.n_proven})
+            self._folder.write_manifest(self._folder.manifest | changes)
             for key in self._identity.keys() - kept:
                 self._folder.file_of(key, self._identity.pop(key)).unlink(missing_ok=True)
         except OSError as error:
             self._give_up(error)
+
+    def _useful_but_missing(self, entries: list[_Entry], state: State) -> list[Member]:
+        """The first layer's members that an earlier call kept, and that this search has no result for."""
+        done = {_on_all_rows(record.outcome).key_at(0) for record in state.records if record.is_final}
+        kept = [_on_all_rows(entry.outcome) for entry in entries if entry.file and entry.outcome.depth == 0]
+        wanted = {member.key_at(0): member for member in kept if member in self._space}
+        return [member for key, member in wanted.items() if key not in done]
 
     def _is_writing_too_often(self) -> bool:
         budget, settings = self._budget, self._budget.settings
         allowed = settings.records_at_once + settings.records_per_second * budget.elapsed()
         return budget.is_timed and self._n_written >= allowed
 
-    def _claim(self, plan: dict[str, Any]) -> bool:
+    def _claim(self, setup: RunSetup) -> bool:
         """Refuse a folder of another table or metric, and say whether its table was read differently."""
         folder, prepared = self._folder, self._prepared
-        if folder.record.get("format", FORMAT) > FORMAT:
+        if folder.manifest.get("format", FORMAT) > FORMAT:
             raise AutoForestError(f"The run folder {folder.path} was written by a newer automl-forest.")
         data = digest([prepared.fingerprint, array_digest(prepared.data.y, prepared.data.weight)])
         subject = {"metric": prepared.scorer.metric.name, "data": data}
-        earlier = folder.record.get("subject") or {"metric": folder.record.get("fingerprint", subject)["metric"]}
+        earlier = folder.manifest.get("subject") or {"metric": folder.manifest.get("fingerprint", subject)["metric"]}
         for part, value in earlier.items():
             if subject[part] != value:
                 raise AutoForestError(
                     f"The run folder {folder.path} holds a search with other {part}; "
                     "use another folder, or start afresh (--fresh)."
                 )
-        record = folder.record
-        if record.get("format") == 1:
-            record = migrate_format_1(folder, prepared, self._identities, self._trainer)
+        manifest = folder.manifest
+        if manifest.get("format") == 1:
+            manifest = migrate_format_1(folder, prepared, self._identities, self._trainer)
         reading = self._identities.reading
-        folder.write_record(record | {"format": FORMAT, "subject": subject, "reading": reading, "plan": plan})
-        return record.get("reading", reading) != reading
+        folder.write_manifest(
+            manifest | {"format": FORMAT, "subject": subject, "reading": reading, "plan": asdict(setup)}
+        )
+        return manifest.get("reading", reading) != reading
 
     def _entries(self) -> list[_Entry]:
         """The latest word on each."""
-        migrated = self._folder.record.get("format_1_identities", {})
+        migrated = self._folder.manifest.get("format_1_identities", {})
+        kept = self._folder.manifest.get("kept", [])
         entries: dict[tuple[str, str | None], _Entry] = {}
         for trial in self._folder.trials():
             outcome = Outcome.from_row(trial.user_attrs["row"])
             identity = trial.user_attrs.get("identity") or migrated.get(outcome.key)
             file = self._folder.file_of(outcome.key, identity)
-            has_file = outcome.status == "ok" and file.exists()
+            has_file = outcome.status == "ok" and (file.exists() or identity in kept)
             entry = _Entry(outcome, trial.value, trial.user_attrs.get("parent"), identity, file if has_file else None)
             entries[outcome.key, identity] = entry
         return list(entries.values())
 
     def _restore(self, state: State, entries: list[_Entry], trials: Trials, latency: Latency | None) -> None:
-        upper_layers = self._folder.record.get("layers", [])[: state.max_layers - 1]
+        recorded_layers = self._folder.manifest.get("layers", [])
+        upper_layers = recorded_layers[: state.max_layers - 1]
+        self._has_left_out_layers = len(upper_layers) < len(recorded_layers)
         self._restore_layer(state, entries, trials, latency)
         for identities in upper_layers:
             below = {self._identity[candidate.key]: candidate for candidate in state.pools[-1].candidates}
@@ -149,7 +168,7 @@ class Checkpoint:
             state.open_layer(LayerInput.of([below[identity] for identity in identities], self._prepared.data))
             self._restore_layer(state, entries, trials, latency)
         n_filled = sum(bool(pool.candidates) for pool in state.pools)
-        state.restore_depth(min(self._folder.record.get("n_proven", 1), n_filled))
+        state.restore_depth(min(self._folder.manifest.get("n_proven", 1), n_filled))
 
     def _restore_layer(self, state: State, entries: list[_Entry], trials: Trials, latency: Latency | None) -> None:
         own = [entry for entry in entries if entry.outcome.depth == len(state.pools) - 1]
@@ -161,10 +180,12 @@ class Checkpoint:
         candidates = {entry.outcome.key: self._load(entry.file, latency) for entry in matching if entry.file}
         # A member that was dropped or forgotten lost to the others. Without all of those, it deserves another chance.
         matching_keys = {entry.outcome.key for entry in matching}
-        is_whole = all(candidates.values()) and all(entry.outcome.key in matching_keys for entry in own if entry.file)
+        has_all_winners = all(candidates.values()) and all(
+            entry.outcome.key in matching_keys for entry in own if entry.file
+        )
         for entry in matching:
             candidate = candidates.get(entry.outcome.key)
-            if candidate or is_whole:
+            if candidate or has_all_winners:
                 record = Record(entry.outcome, entry.gain, trials.choices_of(entry.outcome.member), entry.parent_key)
                 state.remember(record, candidate)
                 self._log.rows.append(entry.outcome.row())
@@ -174,6 +195,8 @@ class Checkpoint:
     def _load(self, file: Path, latency: Latency | None) -> Candidate | None:
         try:
             candidate = self._folder.read(file)
+        except FileNotFoundError:
+            return None
         except AutoForestError as error:
             self._log.note(f"A member of the run folder was not loaded: {error}")
             return None

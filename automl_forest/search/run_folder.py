@@ -18,7 +18,7 @@ from automl_forest.model.files import PARTIAL, replacing
 from automl_forest.search.study import new_study, quiet
 
 FORMAT = 2
-RECORD = "automl-forest.json"
+MANIFEST = "automl-forest.json"
 DATABASE = "study.db"
 SUFFIX = ".automl-forest-member"
 
@@ -35,7 +35,7 @@ class RunFolder:
         self._lock = filelock.FileLock(self.path / "automl-forest.lock")
         self._storage: optuna.storages.RDBStorage | None = None
         self._studies: dict[str, optuna.Study] = {}
-        self.record: dict[str, Any] = {}
+        self.manifest: dict[str, Any] = {}
 
     def __enter__(self) -> Self:
         self._members.mkdir(parents=True, exist_ok=True)
@@ -43,8 +43,8 @@ class RunFolder:
             self._lock.acquire(blocking=False)
         except filelock.Timeout:
             raise AutoForestError(f"Another run is using the folder {self.path}.") from None
-        if (self.path / RECORD).exists():
-            self.record = json.loads((self.path / RECORD).read_text())
+        if (self.path / MANIFEST).exists():
+            self.manifest = json.loads((self.path / MANIFEST).read_text())
         for leftover in [*self.path.glob(f"{PARTIAL}*"), *self._members.glob(f"{PARTIAL}*")]:
             leftover.unlink()
         return self
@@ -54,11 +54,11 @@ class RunFolder:
             self._storage.engine.dispose()
         self._lock.release()
 
-    def write_record(self, record: dict[str, Any]) -> None:
-        if record != self.record:
-            with replacing(self.path / RECORD) as partial:
-                partial.write_text(json.dumps(record, indent=2))
-            self.record = record
+    def write_manifest(self, manifest: dict[str, Any]) -> None:
+        if manifest != self.manifest:
+            with replacing(self.path / MANIFEST) as partial:
+                partial.write_text(json.dumps(manifest, indent=2))
+            self.manifest = manifest
 
     def trials(self) -> list[FrozenTrial]:
         """Those of every earlier call, the oldest first."""
@@ -95,9 +95,9 @@ class RunFolder:
 
 def forget(path: Path) -> None:
     """Delete a run folder's own files, and those of its targets' folders. Anything else in it stays."""
-    for record in [*path.glob(RECORD), *path.glob(f"target-*/{RECORD}")]:
-        with RunFolder(record.parent, Registry()):
-            for file in [*record.parent.glob(DATABASE), *record.parent.glob(f"members/*{SUFFIX}"), record]:
+    for manifest in [*path.glob(MANIFEST), *path.glob(f"target-*/{MANIFEST}")]:
+        with RunFolder(manifest.parent, Registry()):
+            for file in [*manifest.parent.glob(DATABASE), *manifest.parent.glob(f"members/*{SUFFIX}"), manifest]:
                 file.unlink()
 
 

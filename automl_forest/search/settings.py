@@ -21,13 +21,16 @@ class SearchSettings:
     """Of the time that is left, what plans may count on."""
     shortest_fit: float = 0.05
     most_overrun: float = 1.5
-    """A fit may take this many times its expected cost, or its share of the time if that is less."""
+    """A fit may take this many times its expected cost, up to this many shares of the time."""
     sampled_beyond: float = 2.0
     """A member whose fit is expected to take this many shares gets a sample of the rows."""
 
     # The folds, by the table's cells for each core-second
+    usual_folds: int = 5
     light_load: float = 2_500
+    light_folds: int = 8
     heavy_load: float = 100_000
+    heavy_folds: int = 3
     huge_load: float = 300_000
     holdout_rows: int = 50_000
     """A huge table of at least this many rows gets one held-out part, of at most about this size."""
@@ -65,7 +68,7 @@ class SearchSettings:
     sampler_memory: int = 300
     """It learns from at most this many trials, so that a draw costs no more in a long search."""
     most_failures: int = 3
-    """After which a learner or stage is given up. A timeout counts for all of them."""
+    """The strikes at which a learner or stage is given up. A timeout is as many; a success, a credit of as many."""
 
     # How much is under way
     members_per_slot: int = 3
@@ -111,7 +114,7 @@ class SearchSettings:
     most_sources: int = 8
     """The members whose predictions an upper layer reads."""
     layer_chances: int = 6
-    """A layer that is still unproven after this many members gets no more trials."""
+    """A layer that is unproven after this many members gets no more trials."""
     audit_cost: float = 0.8
     """An audit fits the leaders of two layers again, on fewer and smaller folds: this share of the leaders' time."""
     audits_to_open: float = 4.0

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from automl_forest.contract.recipe import Member
 from automl_forest.ensemble.candidate import Candidate
 from automl_forest.ensemble.stack import Stack
 from automl_forest.ensemble.stacking import LayerInput
@@ -27,7 +28,7 @@ class Blend:
     forgotten: Sequence[Candidate] = ()
     """The weakest of those that no longer matter."""
     top_stands_out: bool = False
-    """Whether a layer on trial gains more than chance would."""
+    """Whether an unproven layer gains more than chance would."""
 
 
 class Listener(Protocol):
@@ -60,10 +61,10 @@ class State:
     """By depth."""
     n_scored_trials: int = 0
     strikes: Counter[str] = field(default_factory=Counter)
-    """Recent failures, by learner or stage."""
+    """Failures since the last success, by learner or stage."""
     pools: list[Pool] = field(default_factory=lambda: [Pool()])
     n_proven: int = 1
-    """The layers that have earned their place. One more may be open, on trial."""
+    """The layers that have earned their place. One more may be open."""
     n_unblended: int = 0
     n_settled_since_blend: int = 0
     blend: Blend | None = None
@@ -74,11 +75,16 @@ class State:
     def best(self) -> Stack | None:
         return self.blend.levels[: self.n_proven][-1] if self.blend else None
 
+    @property
+    def has_unproven_layer(self) -> bool:
+        return len(self.pools) > self.n_proven
+
     def start(self, attempt: Attempt) -> None:
         self.running.append(attempt)
-        self.tried_names |= {attempt.job.member.learner, *attempt.job.member.stages}
-        self.n_started += attempt.proposal.is_counted
-        self.tried |= {member.key_at(attempt.job.depth) for member in (attempt.proposal.member, attempt.job.member)}
+        if attempt.proposal.is_counted:
+            self.n_started += 1
+        for member in (attempt.proposal.member, attempt.job.member):  # They differ if it got a sample of the rows.
+            self._mark_tried(member, attempt.job.depth)
 
     def settle(self, attempt: Attempt, record: Record, candidate: Candidate | None) -> None:
         self.running.remove(attempt)
@@ -93,17 +99,21 @@ class State:
         self.records.append(record)
         self.n_settled[outcome.member.learner] += 1
         self.n_settled_at[outcome.depth] += 1
-        self.n_scored_trials += record.parent_key is not None and record.gain is not None
-        if outcome.status in ("ok", "dropped"):
-            self.tried.add(outcome.key)
-            self.tried_names |= {outcome.member.learner, *outcome.member.stages}
+        if record.parent_key is not None and record.gain is not None:
+            self.n_scored_trials += 1
+        if record.is_final:
+            self._mark_tried(outcome.member, outcome.depth)
         if candidate:
             pool = self.pools[candidate.depth]
             self.pools[candidate.depth] = Pool((*pool.candidates, candidate), pool.input)
             self.n_unblended += 1
 
-    def set_strikes(self, name: str, n_strikes: int) -> None:
-        self.strikes[name] = n_strikes
+    def strike(self, name: str, n_strikes: int) -> None:
+        self.strikes[name] += n_strikes
+
+    def credit(self, member: Member, n_strikes: int) -> None:
+        for name in (member.learner, *member.stages):
+            self.strikes[name] = -n_strikes
 
     def begin_blend(self) -> list[Pool]:
         """The pools as they are now."""
@@ -129,10 +139,14 @@ class State:
         self._tell_listeners()
 
     def close_layer(self) -> None:
-        """Give up the layer on trial, and open no other."""
+        """Give up the unproven layer, and open no other."""
         del self.pools[self.n_proven :]
         self.max_layers = self.n_proven
         self._tell_listeners()
+
+    def _mark_tried(self, member: Member, depth: int) -> None:
+        self.tried.add(member.key_at(depth))
+        self.tried_names |= {member.learner, *member.stages}
 
     def _tell_listeners(self) -> None:
         for listener in self.listeners:

@@ -94,7 +94,8 @@ class Trials:
         memory, new = self._settings.sampler_memory, records[self._n_records_heard :]
         if self._n_in_study + len(new) > 2 * memory:
             n_best = memory // 4
-            earlier, latest = records[: n_best - memory], records[n_best - memory :]
+            n_earlier = max(0, len(records) - (memory - n_best))
+            earlier, latest = records[:n_earlier], records[n_earlier:]
             finished = [record for record in earlier if record.gain is not None]
             new = [*sorted(finished, key=lambda record: -(record.gain or 0))[:n_best], *latest]
             self._study, self._n_in_study = new_study(self._sampler), 0

@@ -13,8 +13,8 @@ from automl_forest.data.dataset import Dataset
 from automl_forest.data.splits import Fold
 from automl_forest.training.adapters import resolve
 from automl_forest.training.fitted import FittedLearner
+from automl_forest.training.fitter import Blueprint, Fitter
 from automl_forest.training.inputs import MemberInput, MetaFeatures, join
-from automl_forest.training.learning import Blueprint, Learning
 from automl_forest.training.stages import FittedStage
 
 FEWEST_WATCHED = 8
@@ -59,12 +59,12 @@ class Fit(ABC):
         resolve(self.blueprint.builder)  # A library's first import is no part of what the fit costs.
         started = time.perf_counter()
         inputs = self._inputs(data, meta_features, stage_features)
-        learning = Learning(self.blueprint, data, inputs, train, self.seed, n_threads)
-        held_out, prediction = self._fit(learning, train, held_out)
+        fitter = Fitter(self.blueprint, data, inputs, train, self.seed, n_threads)
+        held_out, prediction = self._fit(fitter, train, held_out)
         if not np.isfinite(prediction).all():
             raise AutoForestError(f"{self.member} predicted NaN or infinity.")
         seconds = time.perf_counter() - started
-        return FitOutput(learning.fitted, held_out, prediction, seconds, learning.steps, learning.ignores_weights)
+        return FitOutput(fitter.fitted, held_out, prediction, seconds, fitter.steps, fitter.ignores_weights)
 
     def rows(self, data: Dataset, meta_features: MetaFeatures | None) -> Fold:
         """Those to train on, and those to predict."""
@@ -83,7 +83,7 @@ class Fit(ABC):
     def _split(self, data: Dataset) -> Fold: ...
 
     @abstractmethod
-    def _fit(self, learning: Learning, train: np.ndarray, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _fit(self, fitter: Fitter, train: np.ndarray, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Fit, and return the rows that could be predicted with their predictions."""
 
     def _inputs(
@@ -115,16 +115,16 @@ class FoldFit(Fit):
     def _split(self, data: Dataset) -> Fold:
         return data.plan.folds[self.fold]
 
-    def _fit(self, learning: Learning, train: np.ndarray, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _fit(self, fitter: Fitter, train: np.ndarray, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         is_watched = np.arange(len(held_out)) % (len(held_out) // MOST_WATCHED + 1) == 0
         watched = None
-        if learning.trains_in_steps and len(held_out) >= FEWEST_WATCHED:
-            watched = learning.fit_watching(held_out[is_watched], self.seconds)
+        if fitter.trains_in_steps and len(held_out) >= FEWEST_WATCHED:
+            watched = fitter.fit_watching(held_out[is_watched], self.seconds)
         else:
-            learning.fit()
+            fitter.fit()
         if watched is None:
-            return held_out, learning.predict(held_out)
-        return held_out, _interleave(is_watched, watched, learning.predict(held_out[~is_watched]))
+            return held_out, fitter.predict(held_out)
+        return held_out, _interleave(is_watched, watched, fitter.predict(held_out[~is_watched]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,13 +134,13 @@ class OutOfBagFit(Fit):
     def _split(self, data: Dataset) -> Fold:
         return Fold(np.arange(len(data)), np.arange(len(data)))
 
-    def _fit(self, learning: Learning, train: np.ndarray, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if learning.is_constant:
-            learning.fit()
-            return held_out, learning.predict(held_out)
-        out_of_bag = learning.fit_bagged()
+    def _fit(self, fitter: Fitter, train: np.ndarray, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if fitter.is_constant:
+            fitter.fit()
+            return held_out, fitter.predict(held_out)
+        out_of_bag = fitter.fit_bagged()
         is_trained_on = np.isin(held_out, train, assume_unique=True)
-        prediction = _interleave(is_trained_on, out_of_bag, learning.predict(held_out[~is_trained_on]))
+        prediction = _interleave(is_trained_on, out_of_bag, fitter.predict(held_out[~is_trained_on]))
         in_every_bag = is_trained_on & np.isnan(prediction).any(axis=1)
         return held_out[~in_every_bag], prediction[~in_every_bag]
 
@@ -155,12 +155,12 @@ class Refit(Fit):
     def _split(self, data: Dataset) -> Fold:
         return Fold(np.arange(len(data)), np.arange(0))
 
-    def _fit(self, learning: Learning, train: np.ndarray, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if learning.trains_in_steps and self.steps and all(self.steps):
-            learning.fit_for(self.steps, self.seconds)
+    def _fit(self, fitter: Fitter, train: np.ndarray, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if fitter.trains_in_steps and self.steps and all(self.steps):
+            fitter.fit_for(self.steps, self.seconds)
         else:
-            learning.fit()
-        return held_out, learning.predict(held_out)
+            fitter.fit()
+        return held_out, fitter.predict(held_out)
 
 
 def _interleave(mask: np.ndarray, where_true: np.ndarray, where_false: np.ndarray) -> np.ndarray:

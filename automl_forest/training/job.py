@@ -53,6 +53,11 @@ class Job:
         return self.n_scoring_fits if len(self.outputs) < self.n_scoring_fits else self.n_fits
 
     @property
+    def has_run_ahead(self) -> bool:
+        """Whether idle workers were given its other folds while it was on probation."""
+        return self.on_probation and len(self.tasks) > 1
+
+    @property
     def is_over(self) -> bool:
         return self.error is not None or len(self.outputs) == self.n_fits
 

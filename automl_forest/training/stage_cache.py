@@ -39,7 +39,7 @@ class StageCache:
         """By `stage_key`, the latest used last, and then by fold."""
 
     def __contains__(self, key: str) -> bool:
-        return key in self._runs
+        return bool(self._runs.get(key))
 
     def get(self, key: str, fold: int | None) -> StageRun | None:
         runs = self._runs[key] = self._runs.pop(key, {})

@@ -14,9 +14,9 @@ from automl_forest.data.dataset import Dataset
 from automl_forest.runtime.scheduler import Scheduler, Task
 from automl_forest.training.adapters import accepted, make, resolve, uses_threads
 from automl_forest.training.fits import Fit, FoldFit, OutOfBagFit, Refit
+from automl_forest.training.fitter import Blueprint, learns_all_targets
 from automl_forest.training.inputs import MetaFeatures
 from automl_forest.training.job import Job, first_error
-from automl_forest.training.learning import Blueprint, learns_all_targets
 from automl_forest.training.needs import fit_bytes, useful_threads
 from automl_forest.training.stage_cache import StageCache, StageError, StageRun, stage_key
 from automl_forest.training.stages import FittedStage, StageFit, is_supervised

@@ -76,6 +76,24 @@ def test_earlier_work_waits_for_a_call_that_asks_for_it(tmp_path, fitted_keys):
     assert len(third.leaderboard_) == 3 and not fitted_keys & set(first.leaderboard_["key"])
 
 
+def test_a_member_that_a_limit_excluded_or_whose_file_is_gone_is_fitted_again(tmp_path):
+    with pytest.raises(AutoForestError, match="max_predict_ms"):
+        search(run_dir=tmp_path, n_trials=1, max_predict_ms=1e-6).fit(X, label)
+    fresh = search(n_trials=1).fit(X, label)
+    assert search(run_dir=tmp_path, n_trials=1).fit(X, label).recipe_ == fresh.recipe_
+    shutil.rmtree(tmp_path / "members")
+    again = search(run_dir=tmp_path, n_trials=1).fit(X, label)
+    assert again.recipe_ == fresh.recipe_ and "fitted again" in again.notes_[-1]
+
+
+def test_a_digest_is_of_the_code_that_is_loaded(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (source := tmp_path / "reloaded.py").write_text("def make(): return 1")
+    module = importlib.import_module("reloaded")
+    source.write_text("def make(): return 200")
+    assert code_digest(module.make) != code_digest(importlib.reload(module).make)
+
+
 def test_edited_plugin_code_is_fitted_again(tmp_path, monkeypatch):
     source = (
         "from sklearn.dummy import DummyRegressor\ndef make(): return DummyRegressor(strategy='constant', constant={})"
@@ -121,6 +139,7 @@ def test_upper_layers_are_resumed(tmp_path, fitted_keys):
     second = search(AutoForestRegressor, n_trials=1, **options).fit(X, y)
     assert len(second.layer_scores_) == len(first.layer_scores_) > 1 and len(fitted_keys) == 1
     assert len(search(AutoForestRegressor, n_trials=1, max_layers=1, **options).fit(X, y).layer_scores_) == 1
+    assert len(search(AutoForestRegressor, n_trials=1, **options).fit(X, y).layer_scores_) > 1
 
 
 def test_a_run_folder_refuses_other_work_and_keeps_other_files(tmp_path):

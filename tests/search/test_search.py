@@ -1,7 +1,9 @@
 import io
 import json
 import sys
+import threading
 import time
+import warnings
 
 import numpy as np
 import optuna
@@ -169,6 +171,26 @@ def test_a_metric_that_fails_late_keeps_the_best_finished_model():
     metric = Metric("mine", accuracy, takes="labels", greater_is_better=True, loss="log")
     with pytest.warns(AutoForestWarning, match="ZeroDivisionError"):
         assert search(metric=metric, plugins=[Listener], n_trials=12).fit(X, label).score(X, label) > 0.85
+
+
+@pytest.mark.parametrize("trouble", ["hangs", "raises"])
+def test_a_blend_that_cannot_be_had_leaves_the_best_member(trouble):
+    returned = threading.Event()
+
+    def accuracy(y, labels):
+        is_blending = len(y) < len(X)
+        if is_blending and trouble == "raises":
+            raise ZeroDivisionError
+        if is_blending:
+            returned.wait(60)
+        return np.mean(y == labels)
+
+    metric = Metric("mine", accuracy, takes="labels", greater_is_better=True)
+    with warnings.catch_warnings(action="ignore", category=AutoForestWarning):
+        model = search(metric=metric, n_trials=3, time_limit=3).fit(X, label)
+    returned.set()
+    assert len(model.recipe_["layers"][0]) == 1 and model.score(X, label) > 0.85
+    assert any({"hangs": "not finished", "raises": "ZeroDivisionError"}[trouble] in note for note in model.notes_)
 
 
 @pytest.mark.parametrize(

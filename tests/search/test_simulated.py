@@ -165,6 +165,7 @@ def test_an_audit_that_crashes_is_told_with_its_cause(monkeypatch):
     with pytest.warns(AutoForestWarning, match="audit could not be run.*no twin") as caught:
         model, _ = simulate([machine(8)], QUICK, n_rows=2000, play=crash_in_audit, time_limit=150)
     assert len(caught) == 1 and len(model.layer_scores_) == 1
+    assert model.leaderboard_["traceback"].str.contains("OSError: no twin").sum() == 1
 
 
 def test_members_go_on_during_an_audit(monkeypatch):

@@ -32,7 +32,7 @@ class Blueprint:
     target_params: Params | None = None
 
 
-class Learning:
+class Fitter:
     """The training rows as one learner wants them, and the four ways to fit it. The result is `fitted`."""
 
     def __init__(
