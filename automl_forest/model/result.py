@@ -96,4 +96,6 @@ def _with_weights(rows: list[dict[str, Any]], stack: Stack) -> list[dict[str, An
     """A member that was tried again has several rows, of which only the one that ended well counts."""
     weights, corrections = stack.shares(), stack.corrections()
     keys = [row["key"] if row["status"] == "ok" else "" for row in rows]
-    return [row | {"weight": weights.get(key, 0.0), "correction": corrections.get(key, 0.0)} for row, key in zip(rows, keys)]
+    return [
+        row | {"weight": weights.get(key, 0.0), "correction": corrections.get(key, 0.0)} for row, key in zip(rows, keys)
+    ]

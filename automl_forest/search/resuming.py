@@ -1,6 +1,7 @@
 """Ties a search to its run folder: reuses the work that matches, and keeps the new work as it arrives."""
 
 from dataclasses import asdict, dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +59,9 @@ class Checkpoint:
 
     def resume(self, state: State, setup: RunSetup, trials: Trials, latency: Latency | None) -> list[Proposal]:
         """Put back what is the same as this search would make. Return the other useful members, to be fitted again."""
-        is_read_differently = self._claim(setup)
+        own_version = version("automl-forest")
+        is_upgraded = self._folder.manifest.get("version") != own_version
+        is_read_differently = self._claim(setup, own_version)
         entries = self._entries()
         self._restore(state, entries, trials, latency)
         stale = self._useful_but_missing(entries, state)
@@ -70,7 +73,8 @@ class Checkpoint:
             )
             self._log.note(f"{len(stale)} member(s) of the run folder are fitted again from its record: {reason}.")
         # Work that was lost through no choice of the user's does not use up their trials.
-        return [Proposal(member, is_favourite=True, is_counted=not is_read_differently) for member in stale]
+        is_counted = not (is_upgraded or is_read_differently)
+        return [Proposal(member, is_favourite=True, is_counted=is_counted) for member in stale]
 
     def member_settled(self, state: State, record: Record, candidate: Candidate | None) -> None:
         outcome = record.outcome
@@ -119,7 +123,7 @@ class Checkpoint:
         allowed = settings.records_at_once + settings.records_per_second * budget.elapsed()
         return budget.is_timed and self._n_written >= allowed
 
-    def _claim(self, setup: RunSetup) -> bool:
+    def _claim(self, setup: RunSetup, own_version: str) -> bool:
         """Refuse a folder of another table or metric, and say whether its table was read differently."""
         folder, prepared = self._folder, self._prepared
         if folder.manifest.get("format", FORMAT) > FORMAT:
@@ -138,7 +142,8 @@ class Checkpoint:
             manifest = migrate_format_1(folder, prepared, self._identities, self._trainer)
         reading = self._identities.reading
         folder.write_manifest(
-            manifest | {"format": FORMAT, "subject": subject, "reading": reading, "plan": asdict(setup)}
+            manifest
+            | {"format": FORMAT, "version": own_version, "subject": subject, "reading": reading, "plan": asdict(setup)}
         )
         return manifest.get("reading", reading) != reading
 

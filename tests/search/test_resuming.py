@@ -214,6 +214,14 @@ def test_run_folders_of_every_format_resume(stored, tmp_path, fitted_keys):
     assert len(model.fit(features, table["y"]).leaderboard_) == len(scores) + 2 and len(fitted_keys) == 1
 
 
+def test_members_of_format_1_that_cannot_be_vouched_for_are_all_fitted_again(tmp_path, fitted_keys):
+    table, scores = pd.read_csv(STORED / "run-table.csv"), (STORED / "format-1-plain.scores.json").read_text()
+    folder = shutil.copytree(STORED / "format-1-plain.run", tmp_path / "run")
+    options = {"learners": ["linear", "naive_bayes"], "stages": ["target_encoding"], "cv": 2, "run_dir": folder}
+    search(n_trials=1, refits=1, **options).fit(table[["size", "kind"]], table["y"])
+    assert set(json.loads(scores)) < fitted_keys
+
+
 @pytest.mark.parametrize("stored", sorted(STORED.glob("format-*.recipe.json")), ids=lambda path: path.name)
 def test_recipes_of_every_format_give_the_same_model(stored):
     table = pd.read_csv(STORED / "run-table.csv")
