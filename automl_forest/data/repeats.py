@@ -12,6 +12,9 @@ from automl_forest.data.table import Table
 FEWEST_DISTINCT = 5
 MOSTLY = 0.55
 """The share of a class's distinct rows, beyond chance, that must recur for them to be copies."""
+THROUGHOUT = 1 / 3
+"""The same share for the whole table. A bootstrap sample has 0.42."""
+HARDLY = 0.02
 LOPSIDED = 0.25
 """The share that is enough if the largest class has hardly any repeats."""
 
@@ -29,10 +32,14 @@ def copies(table: Table, y: np.ndarray, strata: np.ndarray) -> np.ndarray | None
     # Equal features with different targets are no copies, and show that rows meet by chance.
     if len(pd.unique(features)) < 0.9 * len(distinct):
         return None
-    is_multiplied = np.gcd.reduce(np.bincount(rows)) > 1  # The whole table, several times over
-    return (
-        rows if (is_multiplied and _by_chance(columns) < 1 - MOSTLY) or _is_oversampled(rows, columns, strata) else None
-    )
+    return rows if _is_resampled(rows, columns) or _is_oversampled(rows, columns, strata) else None
+
+
+def _is_resampled(rows: np.ndarray, columns: np.ndarray) -> bool:
+    """Whether the whole table is there several times, or much of it recurs although hardly a row could by chance."""
+    if np.gcd.reduce(np.bincount(rows)) > 1:
+        return _by_chance(columns) < 1 - MOSTLY
+    return _recurring(rows) > THROUGHOUT and _by_chance(columns) < HARDLY
 
 
 def _is_oversampled(rows: np.ndarray, columns: np.ndarray, strata: np.ndarray) -> bool:
@@ -42,7 +49,7 @@ def _is_oversampled(rows: np.ndarray, columns: np.ndarray, strata: np.ndarray) -
     if not classes:
         return False
     natural = _recurring(rows[classes[0][0]])
-    enough = LOPSIDED if natural < 0.02 else MOSTLY
+    enough = LOPSIDED if natural < HARDLY else MOSTLY
     for members, _ in classes[1:]:
         share = _recurring(rows[members])
         if share - natural > enough and share - _by_chance(columns[members]) > enough:

@@ -18,6 +18,15 @@ from automl_forest.data.kinds.numerals import read_numerals
 from automl_forest.data.kinds.parsed import only
 
 MAX_CLASSES = 2_000
+YES_AND_NO = (
+    ("y", "n"),
+    ("t", "f"),
+    ("positive", "negative"),
+    ("pos", "neg"),
+    ("present", "absent"),
+    ("presence", "absence"),
+)
+"""Words that are a yes only beside their no: T may as well stand beside C, or Y beside X."""
 
 
 @dataclass
@@ -70,7 +79,7 @@ def read_classes(y: Any, n_rows: int, pos_label: Any = None, ordinal: bool = Fal
     if pos_label is not None:
         raise AutoForestError(f"pos_label (--positive) needs two classes, but there are {listing(classes.tolist())}.")
     if ordinal:
-        order = _own_order(classes, getattr(y, "dtype", None))
+        order = _own_order(classes, _dtype_of(y))
         classes, positions = classes[order], np.argsort(order)[positions]
     return Target("multiclass", len(classes), classes), positions
 
@@ -98,12 +107,17 @@ def _positive(classes: np.ndarray, positions: np.ndarray, pos_label: Any) -> int
         if (found := find_class(pos_label, labels)) is None:
             raise AutoForestError(f"pos_label (--positive) is {pos_label!r}, but the classes are {listing(labels)}.")
         return found
-    # A letter is a yes only beside its no: T may as well stand beside C, or Y beside X.
     names = [bare_number(key(label).casefold()) for label in labels]
     for at, name in enumerate(names):
-        if name in ("1", "yes") or (name, names[1 - at]) in (("y", "n"), ("t", "f")):
+        if name in ("1", "yes") or (name, names[1 - at]) in YES_AND_NO:
             return at
     return 0 if positions.mean() > 0.5 else 1
+
+
+def _dtype_of(y: Any) -> Any:
+    """As pandas has it, also for a polars column or a frame of one column."""
+    y = y.to_pandas() if hasattr(y, "to_pandas") else y
+    return y.dtypes.iloc[0] if isinstance(y, pd.DataFrame) else getattr(y, "dtype", None)
 
 
 def _own_order(classes: np.ndarray, dtype: Any) -> np.ndarray:

@@ -36,6 +36,8 @@ def test_the_users_own_folds_get_a_warning():
     "rows",
     [
         np.tile(ROWS, 2),
+        np.append(ROWS, ROWS[1:]),
+        np.append(ROWS, ROWS[:300]),
         np.append(ROWS, rng.choice(np.flatnonzero(y[ROWS]), 400)),
         np.append(ROWS, np.flatnonzero(y[ROWS])[::2]),
     ],

@@ -23,6 +23,7 @@ _AROUND_A_CLASS = (
     re.compile(rf"(?i)^(?:{_CHANCE}|class|label|target|is|p)[\W_]*(?:of[\W_])?(.+?)\)?$"),
     re.compile(rf"(?i)^(.+?)[\W_]*(?:{_CHANCE})$"),
 )
+_NEGATED = re.compile(r"(?i)(?:is[\W_]*)?(?:not|non|no)[\W_]*(.+)")
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,14 @@ def named_class(column: str, classes: list[Any], words_only: bool) -> int | None
     for name in (column, *(pattern.sub(r"\1", column) for pattern in _AROUND_A_CLASS)):
         if (at := find_class(name, classes)) is not None or (at := _spaced_like(name, classes)) is not None:
             return None if words_only and key(classes[at]).isdigit() else at
-    return None
+    if (negated := _NEGATED.fullmatch(column)) and (at := named_class(negated[1], classes, words_only)) is not None:
+        return 1 - at
+    # A column named churn asks for Churned.
+    stem = column.casefold()
+    inflected = [
+        at for at, each in enumerate(classes) if re.fullmatch(f"{re.escape(stem)}(e?d|e?s|ing)", str(each).casefold())
+    ]
+    return inflected[0] if len(inflected) == 1 else None
 
 
 def _spaced_like(name: str, classes: list[Any]) -> int | None:

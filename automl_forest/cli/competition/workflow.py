@@ -87,8 +87,9 @@ def compete(
     given = {"train": train, "test": test, "sample": sample}
     paths: dict[str, Any] = {role: find_file(Path(folder), role, path) for role, path in given.items()}
     inputs = [*paths.values(), extra_train, unlabeled, *(path for pair in blend for path in pair)]
-    for written in filter(None, (out, save_model, report)):
-        check_writable(written, inputs)
+    outputs = [check_writable(each, inputs).resolve() for each in (out, save_model, report) if each]
+    if len(set(outputs)) < len(outputs):
+        raise AutoForestError("The submission, the model and the report each need a file of their own.")
     if out:
         check_format(out)
     say("Files: " + ", ".join(f"{role} {path.name if path else 'none'}" for role, path in paths.items()))

@@ -44,8 +44,8 @@ def is_classification(y: pd.Series, task: str | None, metric: Any, registry: Reg
     if declared in ("category", "number"):
         return declared == "category"
     values = numbers(y, declared)
-    if values is None:
-        return True
+    if values is None:  # Amounts in several units, such as 980K and 1.2M, are no classes, and are refused later.
+        return not isinstance(recognise(Cells(y), declared), Number)
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if read_numerals(Cells(y)).has_bounds and y.nunique() <= MOST_INTEGER_CLASSES:  # Bands, such as <30 and >30
         return True

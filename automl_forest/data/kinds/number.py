@@ -117,6 +117,8 @@ class Number(Parsed):
             return Column(self.name, note="constant")
         if high - low > FLOAT32_WHOLE and not self.lenient and self._would_merge_codes(cells, known):
             return None
+        if high - low > FLOAT32_WHOLE:
+            self.offset = _offset_that_keeps_most(known, self.offset)
         self.expected_unknown = 1 - len(known) / len(values)
         has_commas = self.spelling == COMMA and not cells.is_typed
         self.note = ", ".join(filter(None, ["decimal commas" * has_commas, *self.units]))
@@ -141,6 +143,14 @@ class Number(Parsed):
 
 def bounded(values: np.ndarray) -> np.ndarray:
     return np.where(np.abs(values) <= np.float64(LARGEST), values, np.nan)
+
+
+def _offset_that_keeps_most(known: np.ndarray, offset: float) -> float:
+    """The median, if a far value such as a 0 among Unix times would make float32 merge many of the others."""
+    sample = known[:: len(known) // MOST_CODES + 1]
+    median = float(np.median(sample))
+    n_kept, n_kept_by_median = (len(pd.unique((sample - each).astype(np.float32))) for each in (offset, median))
+    return median if n_kept < n_kept_by_median / 2 else offset
 
 
 def _has_fractions(values: np.ndarray) -> bool:

@@ -27,6 +27,7 @@ _DIGITS = re.compile(r"(\d{5}|(19|20)\d{6}|\d{10})(\.\d+)?")
 _QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])")
 _NUMERIC_DAY = re.compile(r"\d+([-/. ]|\. )\d+\1\d+\.?|(19|20)\d\d[-/]\d\d|\d\d[-/](19|20)\d\d")
 _NAMED_DAY = re.compile(r"(\d+[-/. ]*)?[A-Za-z]+[-/., ]*\d+|[A-Za-z]+[-/. ]+\d+[-/., ]+\d+")
+_SHORT_MONTH = re.compile(r"[A-Za-z]{3}-\d\d")
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:length]: str(number) for number, name in enumerate(_NAMES.split(), 1) for length in (3, 4, 9)}
 
@@ -134,7 +135,8 @@ def _parse_day(text: str) -> Stamp | None:
     names = [field for field in fields if field in _MONTHS]
     if names and _NAMED_DAY.fullmatch(text):
         numbers = sorted((field for field in fields if field.isdigit()), key=lambda field: len(field) == 4)
-        if len(numbers) == 1 and len(numbers[0]) != 4:  # Mar 21 could be a day or a year.
+        # Mar 21 could be a day or a year, but Mar-21 is how spreadsheets show a month.
+        if len(numbers) == 1 and len(numbers[0]) != 4 and not _SHORT_MONTH.fullmatch(text):
             return None
         day, year = ["1", *numbers][-2:]
         orders = [(day, _MONTHS[names[0]])] * 2
