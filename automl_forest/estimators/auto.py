@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from automl_forest.search.study import Study
 
 DEFAULT_SECONDS = 60
+MAX_LAYERS = 3
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -33,7 +34,7 @@ class AutoForest(Estimator):
 
     time_limit: float | None = None
     n_trials: int | None = None
-    max_layers: int = 3
+    max_layers: int = MAX_LAYERS
     max_predict_ms: float | None = None
     run_dir: str | PathLike[str] | None = None
     trust_run_dir: bool = True
@@ -82,7 +83,7 @@ class AutoForest(Estimator):
                 log,
                 learners=learners,
                 stages=stages,
-                max_layers=self.max_layers or 1,
+                max_layers=self.max_layers or MAX_LAYERS,
                 max_predict_ms=self.max_predict_ms,
                 folder=folder,
                 setup=RunSetup(seed, folds),
