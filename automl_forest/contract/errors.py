@@ -31,3 +31,10 @@ def cause(error: BaseException) -> str:
     """An exception on one line."""
     text = " ".join(str(error).split())
     return text if isinstance(error, AutoForestError) else f"{type(error).__name__}: {text}"
+
+
+def caused_by(error: BaseException, what: str) -> AutoForestError:
+    """An error to raise later, which says what went wrong and why, and keeps the first one's traceback."""
+    explained = AutoForestError(f"{what}: {cause(error)}")
+    explained.__cause__ = error
+    return explained

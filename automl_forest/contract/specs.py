@@ -137,6 +137,11 @@ class ColumnKind:
     column: type[Column]
 
 
+def resolve(builder: Builder) -> Callable[..., Any]:
+    """Import what a builder names."""
+    return resolve_name(builder) if isinstance(builder, str) else builder
+
+
 def build(builder: Builder, params: Params) -> Any:
     """Make the estimator that a description names."""
-    return (resolve_name(builder) if isinstance(builder, str) else builder)(**params)
+    return resolve(builder)(**params)

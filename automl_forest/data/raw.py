@@ -12,6 +12,7 @@ from sklearn.utils import check_array
 
 from automl_forest.contract.cells import Cells
 from automl_forest.contract.errors import AutoForestError
+from automl_forest.data.kinds.number import FLOAT64_WHOLE
 from automl_forest.data.names import refuse_repeats
 
 MAX_ROWS = 100_000_000
@@ -47,7 +48,7 @@ def as_raw(X: Any) -> Raw:
 def _frame_of(cells: Any) -> pd.DataFrame:
     """From rows or columns of Python objects. If a gap has made floats of long whole numbers, they stay objects."""
     frame = pd.DataFrame(cells)
-    may_be_rounded = len(frame) > 1 and (frame.select_dtypes(float).abs() >= 2**53).to_numpy().any()
+    may_be_rounded = len(frame) > 1 and (frame.select_dtypes(float).abs() >= FLOAT64_WHOLE).to_numpy().any()
     return pd.DataFrame(cells, dtype=object) if may_be_rounded else frame
 
 

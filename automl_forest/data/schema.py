@@ -17,12 +17,10 @@ from automl_forest.data.kinds import Number, Text
 from automl_forest.data.kinds.number import FLOAT64_WHOLE, LARGEST, bounded
 from automl_forest.data.kinds.text import N_GRAM_WIDTH
 from automl_forest.data.names import match
-from automl_forest.data.raw import Input, Raw, as_raw, check_size
+from automl_forest.data.raw import Input, Raw, check_size
 from automl_forest.data.recognition import IGNORE, PluginKinds, read_declarations, recognise_all
 from automl_forest.data.survey import Survey
 from automl_forest.data.table import Table
-
-__all__ = ["Schema", "as_raw"]
 
 DENSE_CELLS = 200_000_000
 DENSE_COLUMNS = 5_000

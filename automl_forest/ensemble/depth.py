@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from automl_forest.contract.errors import AutoForestError, cause
+from automl_forest.contract.errors import AutoForestError, caused_by
 from automl_forest.contract.recipe import Member
 from automl_forest.data.dataset import Dataset
 from automl_forest.data.scoring import Scorer, covered
@@ -91,8 +91,7 @@ class Audit:
             while not task.is_over:
                 yield
             if task.error:
-                self.is_over, self.error = True, AutoForestError(f"Its twin could not predict: {cause(task.error)}")
-                self.error.__cause__ = task.error
+                self.is_over, self.error = True, caused_by(task.error, "Its twin could not predict")
                 return
             self._twin, error_on_unseen = task.result
             self._twin_errors.append(error_on_unseen)

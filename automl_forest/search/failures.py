@@ -1,6 +1,6 @@
 """Keeps what went wrong in a search, to say it once at the end."""
 
-from automl_forest.contract.errors import AutoForestError, MetricError, cause
+from automl_forest.contract.errors import AutoForestError, MetricError, caused_by
 from automl_forest.contract.recipe import Member
 from automl_forest.search.judging import Verdict
 from automl_forest.search.latency import TooSlowToPredict
@@ -41,6 +41,4 @@ class Failures:
         if not self._first:
             return AutoForestError(f"No learner finished within the time limit of {time_limit} s; allow more time.")
         member, first_error = next(iter(self._first.values()))
-        error = AutoForestError(f"No member could be fitted; {member} failed first: {cause(first_error)}")
-        error.__cause__ = first_error
-        return error
+        return caused_by(first_error, f"No member could be fitted; {member} failed first")

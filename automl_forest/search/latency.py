@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from automl_forest.data.schema import Schema, as_raw
+from automl_forest.data.raw import Raw
+from automl_forest.data.schema import Schema
 from automl_forest.ensemble.candidate import Candidate
 from automl_forest.ensemble.predictor import Layer, Model
 from automl_forest.ensemble.stack import Stack
@@ -22,8 +22,8 @@ class TooSlowToPredict(Exception):
 class Latency:
     """Times candidates on one row of the table."""
 
-    def __init__(self, milliseconds: float, schema: Schema, X: Any) -> None:
-        row = as_raw(X)[:1]
+    def __init__(self, milliseconds: float, schema: Schema, X: Raw) -> None:
+        row = X[:1]
         self._row = schema.encode(row)
         self._room = HEADROOM * milliseconds - _milliseconds(lambda: schema.encode(row))
         self._measured: WeakKeyDictionary[Candidate, float] = WeakKeyDictionary()

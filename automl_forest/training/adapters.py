@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -34,11 +33,6 @@ def make(builder: Builder, params: Params, seed: int, n_threads: int = 1) -> Any
                 settings["verbose"] = False
         part.set_params(**settings)
     return estimator
-
-
-def resolve(builder: Builder) -> Callable[..., Any]:
-    """Import what a builder names."""
-    return resolve_name(builder) if isinstance(builder, str) else builder
 
 
 def uses_threads(estimator: Any) -> bool:

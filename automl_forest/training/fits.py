@@ -9,9 +9,9 @@ import numpy as np
 
 from automl_forest.contract.errors import AutoForestError
 from automl_forest.contract.recipe import Member
+from automl_forest.contract.specs import resolve
 from automl_forest.data.dataset import Dataset
 from automl_forest.data.splits import Fold
-from automl_forest.training.adapters import resolve
 from automl_forest.training.fitted import FittedLearner
 from automl_forest.training.fitter import Blueprint, Fitter
 from automl_forest.training.inputs import MemberInput, MetaFeatures, join

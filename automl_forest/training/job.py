@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from automl_forest.contract.errors import AutoForestError, cause
+from automl_forest.contract.errors import AutoForestError, caused_by
 from automl_forest.contract.recipe import Member
 from automl_forest.runtime.scheduler import Task
 from automl_forest.training.fits import FitOutput
@@ -89,7 +89,5 @@ def first_error(jobs: Sequence[Job]) -> AutoForestError | None:
     """The first failure among these jobs, with the member's name."""
     for job in jobs:
         if job.error:
-            error = AutoForestError(f"{job.member} failed: {cause(job.error)}")
-            error.__cause__ = job.error
-            return error
+            return caused_by(job.error, f"{job.member} failed")
     return None

@@ -9,10 +9,10 @@ from typing import Any
 from automl_forest.contract.errors import AutoForestError
 from automl_forest.contract.recipe import Member, digest
 from automl_forest.contract.registry import Registry
-from automl_forest.contract.specs import Builder, Params, Stage
+from automl_forest.contract.specs import Builder, Params, Stage, resolve
 from automl_forest.data.dataset import Dataset
 from automl_forest.runtime.scheduler import Scheduler, Task
-from automl_forest.training.adapters import accepted, make, resolve, uses_threads
+from automl_forest.training.adapters import accepted, make, uses_threads
 from automl_forest.training.fits import Fit, FoldFit, OutOfBagFit, Refit
 from automl_forest.training.fitter import Blueprint, learns_all_targets
 from automl_forest.training.inputs import MetaFeatures
