@@ -85,6 +85,9 @@ class Learner(Component):
     out_of_bag: bool = False
     """Whether ``oob_score=True`` yields ``oob_decision_function_`` or ``oob_prediction_``,
     which can then stand in for folds."""
+    resize: Callable[[Problem, Params, float], Params] | None = None
+    """These parameters, changed so that a fit takes that many times as long: by its rate, its epochs or its trees.
+    The search shortens a start that the time would not allow, and lengthens a member that has proved good."""
 
     def builder(self, task: Task) -> Builder | None:
         return self.regressor if task == "regression" else self.classifier

@@ -5,8 +5,10 @@ from dataclasses import replace
 from statistics import median
 
 from automl_forest.contract.recipe import Member
+from automl_forest.contract.registry import Registry
 from automl_forest.contract.specs import Component, Params, Problem
 from automl_forest.search.budget import Budget
+from automl_forest.search.settings import SearchSettings
 from automl_forest.training.job import Job
 from automl_forest.training.stage_cache import stage_key
 from automl_forest.training.stages import is_supervised
@@ -61,14 +63,18 @@ class Costs:
             self._taken_over_claimed[job.member.learner].append(max(taken, 1e-6) / self._claimed(job.member))
 
     def _claimed(self, member: Member) -> float:
-        registry, problem = self._trainer.registry, self.problem
-        n_feature_stages = sum(registry.stage(name).form != "target" for name in member.stages)
-        problem = replace(
-            problem,
-            n_rows=min(problem.n_rows, member.max_rows or problem.n_rows),
-            n_features=problem.n_features + self._settings.stage_width * n_feature_stages,
-        )
-        return _claim(registry.learner(member.learner), problem, member.params)
+        return claim_of_learner(member, self._trainer.registry, self.problem, self._settings)
+
+
+def claim_of_learner(member: Member, registry: Registry, problem: Problem, settings: SearchSettings) -> float:
+    """What its plugin expects one fit to take, on the member's own rows and features."""
+    n_feature_stages = sum(registry.stage(name).form != "target" for name in member.stages)
+    problem = replace(
+        problem,
+        n_rows=min(problem.n_rows, member.max_rows or problem.n_rows),
+        n_features=problem.n_features + settings.stage_width * n_feature_stages,
+    )
+    return _claim(registry.learner(member.learner), problem, member.params)
 
 
 def _claim(component: Component, problem: Problem, params: Params) -> float:

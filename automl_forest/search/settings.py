@@ -22,6 +22,9 @@ class SearchSettings:
     shortest_fit: float = 0.05
     most_overrun: float = 1.5
     """A fit may take this many times its expected cost, up to this many shares of the time."""
+    ample_time: float = 8.0
+    most_lengthening: float = 2.0
+    """A start that would fit that many times into a fit's share is lengthened, up to this many times."""
     sampled_beyond: float = 2.0
     """A member whose fit is expected to take this many shares gets a sample of the rows."""
 

@@ -19,6 +19,7 @@ FEATURES = ("target_encoding", "arithmetic")
 STAGED_WIDTH = 20
 SMALL = 4_000
 FEW_CLASSES = 6
+LOWEST_RATE, HIGHEST_RATE = 0.004, 0.25
 RoundCost = Callable[[Problem, Params], float]
 
 
@@ -58,6 +59,12 @@ def _cost(round_cost: RoundCost) -> RoundCost:
     return lambda problem, params: (
         0.02 + round_cost(problem, params) * _shrinkage_needed(problem) / params.get("learning_rate", 0.06)
     )
+
+
+def _resize(problem: Problem, params: Params, factor: float) -> Params:
+    """At a lower rate, early stopping comes that much later."""
+    rate = params.get("learning_rate", 0.06) / factor
+    return {**params, "learning_rate": round(min(max(rate, LOWEST_RATE), HIGHEST_RATE), 4)}
 
 
 def _start(
@@ -193,6 +200,7 @@ def learners() -> list[Learner]:
             space=space,
             portfolio=portfolio,
             cost=_cost(round_cost),
+            resize=_resize,
         )
         for name, space, portfolio, round_cost in [
             ("lightgbm", _lightgbm_space, _lightgbm_portfolio, _lightgbm_round),

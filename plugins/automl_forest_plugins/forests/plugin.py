@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 PACKAGE = "automl_forest_plugins.forests"
 MIN_SPLIT_SHARE = 4e-5
 """Splits no node with a smaller share of the rows. It bites from 50,000 rows, and bounds a tree's size."""
+FEWEST_TREES, MOST_TREES = 50, 200
+"""For each fold. A model averages its folds, so more trees would only make it larger."""
 SECONDS_PER_VISIT = 1.5e-9
 """The time to try one feature on one row at one depth."""
 
@@ -71,4 +73,10 @@ def _learner(name: str, kind: str, max_features: str | int, promise: float) -> L
         space=space,
         cost=cost,
         portfolio=portfolio,
+        resize=_resize,
     )
+
+
+def _resize(problem: Problem, params: Params, factor: float) -> Params:
+    n_trees = round(params.get("n_estimators", 100) * factor)
+    return {**params, "n_estimators": min(max(n_trees, FEWEST_TREES), MOST_TREES)}

@@ -49,6 +49,20 @@ def sized(problem: Problem, widest: int, epochs: int, **params: float) -> Params
     return {**params, "width": width, "epochs": max(2, min(epochs, round(1.3 * affordable_epochs(width))))}
 
 
+def resize(problem: Problem, params: Params, factor: float) -> Params:
+    """More epochs or fewer. Where too few would be left, the network gets narrower."""
+    width, epochs = params.get("width", 128), params.get("epochs", 40)
+    seconds = factor * epochs * epoch_seconds(problem, params)
+
+    def affordable_epochs(width: int) -> float:
+        return seconds / epoch_seconds(problem, {**params, "width": width})
+
+    enough = min(0.5 * epochs, 15 * (12_000 / problem.n_rows) ** 0.5)
+    widths = [each for each in (*WIDTHS, width) if each <= width and affordable_epochs(each) >= enough]
+    width = max(widths, default=min(width, 48))
+    return {**params, "width": width, "epochs": max(2, round(affordable_epochs(width)))}
+
+
 def portfolio(problem: Problem) -> list[Start]:
     """A brief run on encoded columns, a network for any table, a longer run for sharp detail, and a restrained one."""
     many_classes = problem.task == "multiclass" and problem.n_outputs >= 8
@@ -86,6 +100,7 @@ def learners() -> list[Learner]:
             space=space,
             cost=cost,
             portfolio=portfolio,
+            resize=resize,
         )
     ]
 
