@@ -1,0 +1,29 @@
+"""Blends recorded configurations as a search would, and compares errors over many tables."""
+
+import numpy as np
+
+from automl_forest.contract.recipe import Member
+from automl_forest.ensemble.candidate import Candidate
+from automl_forest.ensemble.predictor import FittedMember
+from automl_forest.ensemble.stack import Stack
+
+
+def blend(table, recorded):
+    """The stack of these configurations, and its prediction of the test rows."""
+    candidates = [
+        Candidate(Member("recorded", seed=at), 0, FittedMember([], None), each.oof, each.seconds, [])
+        for at, each in enumerate(recorded)
+    ]
+    stack = Stack.blend(candidates, table.prepared.data, table.prepared.scorer, corrects=True)
+    return stack, stack.model().layers[0].blend(dict(enumerate(each.test for each in recorded)), below=None)
+
+
+def blend_error(table, recorded):
+    return table.error(blend(table, recorded)[1])
+
+
+def summary(ratios):
+    """The geometric mean of paired ratios of errors, with its standard error."""
+    logs = np.log(list(ratios))
+    error = logs.std(ddof=1) / np.sqrt(len(logs))
+    return f"{np.exp(logs.mean()):.4f} ± {error:.4f} on {len(logs)} tables ({np.exp(logs.min()):.3f} to {np.exp(logs.max()):.3f})"
