@@ -6,7 +6,7 @@ from typing import Protocol
 import pluggy
 
 from automl_forest.contract.events import Event
-from automl_forest.contract.specs import ColumnKind, Learner, Metric, Stage
+from automl_forest.contract.specs import ColumnKind, Learner, Metric, Problem, Stage, Start
 
 PROJECT = "automl_forest"
 hookspec = pluggy.HookspecMarker(PROJECT)
@@ -21,6 +21,10 @@ class Hooks(Protocol):
     @hookspec
     def stages(self) -> Iterable[Stage]:
         """Describe the feature stages that this plugin adds."""
+
+    @hookspec
+    def starts(self, problem: Problem) -> Iterable[Start]:
+        """Offer configurations to try first, for any plugin's learners."""
 
     @hookspec
     def metrics(self) -> Iterable[Metric]:

@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from importlib.metadata import entry_points
 from types import ModuleType
 from typing import Any
@@ -12,7 +13,7 @@ import pluggy
 from automl_forest.contract.errors import AutoForestError, AutoForestWarning, cause, listing
 from automl_forest.contract.events import Event
 from automl_forest.contract.hooks import PROJECT, Hooks
-from automl_forest.contract.specs import ColumnKind, Learner, Metric, Problem, Stage
+from automl_forest.contract.specs import ColumnKind, Learner, Metric, Problem, Stage, Start
 
 KINDS = {Learner: "learner", Stage: "stage", Metric: "metric", ColumnKind: "column"}
 Spec = Learner | Stage | Metric | ColumnKind
@@ -78,6 +79,13 @@ class Registry:
         """The stages that every member gets on this problem."""
         stages = map(self.stage, self.names("stage"))
         return [stage.name for stage in stages if stage.automatic and not stage.unsuitable(problem)]
+
+    def starts(self, learners: Iterable[str], problem: Problem) -> list[Start]:
+        """These learners' own starts, and those that other plugins offer for them."""
+        own = {name: self.learner(name).portfolio(problem) for name in learners}
+        offered = [start for answer in reversed(self._manager.hook.starts(problem=problem)) for start in answer]
+        starts = [replace(start, learner=name) for name, portfolio in own.items() for start in portfolio]
+        return starts + [start for start in offered if start.learner in own]
 
     def notify(self, event: Event) -> None:
         """An observer that raises hears the later events too, but is warned about only once."""

@@ -55,6 +55,8 @@ class Start:
     """For a learner, the names of stages to use; those that are absent or do not apply are left out."""
     promise: float = 0.3
     """From 0 to 1, how much this is likely to add to an ensemble. Weighed against its cost."""
+    learner: str | None = None
+    """Whose start it is. Only those from the ``starts`` hook need to say."""
 
 
 @dataclass(frozen=True)
