@@ -10,7 +10,7 @@ from typing import Any
 from automl_forest.contract.errors import AutoForestError, cause
 from automl_forest.contract.storable import Storable
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,11 @@ def digest(data: object) -> str:
     return hashlib.sha256(json.dumps(data, sort_keys=True, default=repr).encode()).hexdigest()[:12]
 
 
-def write_recipe(layers: Sequence[Sequence[Member]], correction: bool = False) -> dict[str, Any]:
+def write_recipe(
+    layers: Sequence[Sequence[Member]], correction: bool = False, residual: bool = False
+) -> dict[str, Any]:
     members = [[asdict(member) for member in layer] for layer in layers]
-    return {"format": FORMAT, "layers": members, "correction": correction}
+    return {"format": FORMAT, "layers": members, "correction": correction, "residual": residual}
 
 
 def read_recipe(recipe: Mapping[str, Any]) -> list[list[Member]]:

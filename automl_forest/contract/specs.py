@@ -57,6 +57,8 @@ class Start:
     """From 0 to 1, how much this is likely to add to an ensemble. Weighed against its cost."""
     learner: str | None = None
     """Whose start it is. Only those from the ``starts`` hook need to say."""
+    residual: bool = False
+    """Whether it is for an upper layer, where the learner's regressor learns what the blend below has left."""
 
 
 @dataclass(frozen=True)

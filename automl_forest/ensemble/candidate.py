@@ -14,7 +14,9 @@ from automl_forest.ensemble.calibration import calibrate
 from automl_forest.ensemble.predictor import FittedMember
 from automl_forest.training.fits import FitOutput
 from automl_forest.training.fitted import FittedFold
+from automl_forest.training.inputs import dataset_to_learn
 from automl_forest.training.job import Job
+from automl_forest.training.residuals import with_residuals
 
 
 @dataclass(eq=False)
@@ -29,6 +31,8 @@ class Candidate(Storable):
     seconds: float
     by_fold: list[FittedFold | None]
     """The model that held out each of the plan's folds. Empty if it was scored out of bag."""
+    residuals: np.ndarray | None = None
+    """In a residual layer, what it predicts out of fold. ``oof`` is then the blend that it learned from, so moved."""
 
     @property
     def key(self) -> str:
@@ -37,13 +41,15 @@ class Candidate(Storable):
     @classmethod
     def of(cls, job: Job, data: Dataset) -> "Candidate":
         """The result of a job that ended well."""
-        oof = _out_of_fold(job.outputs, data)
-        rows, calibration = covered(oof), None
+        oof = _out_of_fold(job.outputs, dataset_to_learn(data, job.meta_features))
+        rows, calibration, residuals = covered(oof), None, None
         if not len(rows):
             raise AutoForestError(
                 f"No fold has rows on which to train and score {job.member} in layer {job.depth + 1}."
             )
-        if data.is_classification:
+        if job.baseline is not None:
+            residuals, oof = oof, with_residuals(job.baseline, oof, data.is_classification)
+        elif data.is_classification:
             calibration, oof[rows] = calibrate(oof[rows], rows, data)
         models = [
             FittedFold(job.stages[fit], output.learner) if output.learner else None
@@ -51,7 +57,12 @@ class Candidate(Storable):
         ]
         validated, refitted = models[: job.n_scoring_fits], models[job.n_scoring_fits :]
         fitted = FittedMember([model for model in refitted or validated if model], calibration)
-        return cls(job.member, job.depth, fitted, oof, job.seconds_spent, [] if job.is_out_of_bag else validated)
+        by_fold = [] if job.is_out_of_bag else validated
+        return cls(job.member, job.depth, fitted, oof, job.seconds_spent, by_fold, residuals)
+
+    def oof_above(self, lower: np.ndarray, data: Dataset) -> np.ndarray:
+        """Its predictions on top of the blend below as that is now, which may be better than when it was trained."""
+        return self.oof if self.residuals is None else with_residuals(lower, self.residuals, data.is_classification)
 
 
 def _out_of_fold(outputs: Sequence[FitOutput], data: Dataset) -> np.ndarray:

@@ -100,10 +100,11 @@ class Audit:
         self.is_over, self.is_confirmed = True, gain_on_unseen > CREDIBLE_SHARE * (before - after)
 
     def _twin_input(self, level: Stack) -> LayerInput | None:
-        if self._twin is None or level.input is None:
+        twin = self._twin
+        if twin is None or level.input is None:
             return None
         screens = level.input.encoder.screening_threshold is not None
-        return LayerInput.of(self._twin.candidates, self._trainer.data, self._twin.oof if screens else None)
+        return twin.input_for_next(self._trainer.data, screens, level.is_residual)
 
     def _extend_twin(self, jobs: list[Job], layer_input: LayerInput | None, level: Stack) -> tuple[Stack, float]:
         data = self._trainer.data

@@ -11,7 +11,6 @@ from automl_forest.ensemble.depth import FEWEST_ROWS, Audit, stands_out
 from automl_forest.ensemble.log import Log
 from automl_forest.ensemble.outcome import Outcome
 from automl_forest.ensemble.stack import Stack
-from automl_forest.ensemble.stacking import LayerInput
 from automl_forest.training.job import Job
 from automl_forest.training.trainer import Trainer
 
@@ -29,6 +28,8 @@ class Grower:
     corrects: bool
     n_threads: int
     """For what is predicted in this process."""
+    is_residual: bool = False
+    """Whether upper layers learn the residuals of the blend below, and not the target."""
 
     def grow(self, layers: Sequence[Sequence[Member]], max_layers: int, last: Sequence[Member]) -> Stack:
         """``last``, unless it is empty, is one more layer at the very top."""
@@ -52,7 +53,7 @@ class Grower:
         if lower is None:
             layer_input, jobs = None, [Job(member) for member in members]
         else:
-            layer_input = LayerInput.of(lower.candidates, data, lower.oof if self.screening else None)
+            layer_input = lower.input_for_next(data, self.screening, self.is_residual)
             jobs = [Job(member, len(lower.levels), layer_input.meta_features) for member in members]
         self.trainer.run(jobs)
         candidates = [Candidate.of(job, data) for job in jobs]

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from automl_forest.contract.specs import Task
 from automl_forest.contract.storable import Storable
 from automl_forest.data.table import Table
 from automl_forest.ensemble.calibration import Calibration
 from automl_forest.ensemble.correction import Correction
 from automl_forest.training.fitted import FittedFold
+from automl_forest.training.residuals import with_residuals
 
 CHUNK_ROWS = 50_000
 FEWEST_THREADED_ROWS = 200
@@ -36,12 +38,20 @@ class MetaEncoder(Storable):
     """Narrows outputs that would be too wide."""
     screening_threshold: float | None
     """Rows whose top probability is above this leave the cascade."""
+    residual_task: Task | None = None
+    """The model's task, if the next layer's members predict the residuals of this layer's blend."""
 
-    def __call__(self, outputs: Sequence[np.ndarray]) -> np.ndarray:
+    def __call__(self, outputs: Sequence[np.ndarray], blend: np.ndarray | None) -> np.ndarray:
+        """The outputs themselves or, for a residual layer, the blend and their differences from it."""
         if self.projection is not None:
             return (sum(outputs) / len(outputs) @ self.projection).astype(np.float32)
         width = len(self.centre)  # With two classes, the last column says it all.
-        return np.concatenate([output[:, -width:] - self.centre for output in outputs], axis=1, dtype=np.float32)
+        if self.residual_task:
+            assert blend is not None
+            blocks = [blend[:, -width:] - self.centre, *((output - blend)[:, -width:] for output in outputs)]
+        else:
+            blocks = [output[:, -width:] - self.centre for output in outputs]
+        return np.concatenate(blocks, axis=1, dtype=np.float32)
 
     def import_state(self, state: dict[str, Any]) -> None:
         super().import_state(_renamed(state, feeders="sources", confident="screening_threshold"))
@@ -137,6 +147,8 @@ class _ForwardPass:
     n_jobs: int
     depth: int = 0
     meta_features: np.ndarray | None = None
+    residual_task: Task | None = None
+    """Set while the next layer is a residual one."""
     stage_features: dict[int, np.ndarray] = field(default_factory=dict)
     rows: np.ndarray = field(init=False)
     """Where the rows that are left stood at first."""
@@ -154,7 +166,8 @@ class _ForwardPass:
             self.prediction[self.rows] = layer.blend(outputs, below=self.prediction[self.rows])
         self.depth += 1
         if encoder := layer.meta_encoder:
-            self.meta_features = encoder([outputs[at] for at in encoder.sources])
+            self.meta_features = encoder([outputs[at] for at in encoder.sources], self.prediction[self.rows])
+            self.residual_task = encoder.residual_task
             if encoder.screening_threshold is not None:
                 unsure = np.flatnonzero(self.prediction[self.rows].max(axis=1) <= encoder.screening_threshold)
                 self.rows, self.table = self.rows[unsure], self.table.take(unsure)
@@ -177,6 +190,8 @@ class _ForwardPass:
         outputs = {}
         for at, member in members.items():
             mean = np.mean([next(predictions) for _ in member.folds], axis=0)
+            if self.residual_task:
+                mean = with_residuals(self.prediction[self.rows], mean, self.residual_task != "regression")
             outputs[at] = member.calibration(mean) if member.calibration else mean
         return outputs
 

@@ -44,7 +44,7 @@ class Stack:
         corrects: bool = False,
     ) -> "Stack":
         """Blend a layer's candidates with each other and with the stack beneath them."""
-        outputs = [candidate.oof for candidate in candidates]
+        outputs = [candidate.oof_above(lower.oof, data) if lower else candidate.oof for candidate in candidates]
         options = [*outputs, lower.oof] if lower else outputs
         rows = covered(np.sum([option[:, :1] for option in options], axis=0))
         weights, blend = blend_weights(options, rows, data, scorer)
@@ -66,6 +66,15 @@ class Stack:
     def levels(self) -> list["Stack"]:
         """The stack as it stands after each layer, from the bottom."""
         return [*self.lower.levels, self] if self.lower else [self]
+
+    @property
+    def is_residual(self) -> bool:
+        """Whether the top layer learns what the blend below has left."""
+        return self.input is not None and self.input.is_residual
+
+    def input_for_next(self, data: Dataset, screens: bool, is_residual: bool) -> LayerInput:
+        """For a layer that reads all of the top layer's candidates."""
+        return LayerInput.of(self.candidates, data, self.oof if screens else None, self.oof if is_residual else None)
 
     def by_weight(self) -> list[Candidate]:
         """The top layer's candidates that have any weight, the heaviest first."""

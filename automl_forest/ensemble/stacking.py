@@ -22,9 +22,22 @@ class LayerInput:
     encoder: MetaEncoder
     meta_features: MetaFeatures
 
+    @property
+    def is_residual(self) -> bool:
+        return self.encoder.residual_task is not None
+
     @classmethod
-    def of(cls, sources: Sequence[Candidate], data: Dataset, screen_by: np.ndarray | None = None) -> "LayerInput":
-        """With ``screen_by``, rows on which that blend is confident are left behind."""
+    def of(
+        cls,
+        sources: Sequence[Candidate],
+        data: Dataset,
+        screen_by: np.ndarray | None = None,
+        baseline: np.ndarray | None = None,
+    ) -> "LayerInput":
+        """With ``screen_by``, rows on which that blend is confident are left behind.
+
+        With ``baseline`` it is a residual layer, whose members learn what that blend has left.
+        """
         outputs = [source.oof for source in sources]
         active = ~np.isnan(sum(output[:, 0] for output in outputs))
         if data.is_classification:
@@ -39,8 +52,8 @@ class LayerInput:
             threshold = _screening_threshold(screen_by[active], data.y[active])
             if threshold is not None:
                 active &= screen_by.max(axis=1) <= threshold
-        encoder = MetaEncoder([], centre, projection, threshold)
-        return cls(sources, encoder, MetaFeatures(encoder(outputs), active))
+        encoder = MetaEncoder([], centre, projection, threshold, None if baseline is None else data.task)
+        return cls(sources, encoder, MetaFeatures(encoder(outputs, baseline), active, baseline))
 
 
 def _projection(mean_output: np.ndarray) -> np.ndarray:

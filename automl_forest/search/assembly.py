@@ -51,7 +51,7 @@ def assemble(
     to_fit_again = []
     if folder:
         checkpoint = Checkpoint(folder, prepared, trainer, space, budget, log)
-        to_fit_again = checkpoint.resume(state, setup, trials, latency)
+        to_fit_again = checkpoint.resume(state, setup, trials, blender)
         trials.reseed(data.plan.seed + len(state.records))
         # A member is safe on disk before the user hears of it.
         state.listeners = [checkpoint, *state.listeners]

@@ -31,8 +31,11 @@ class Blender:
             levels.append(self._blend_layer(pool, levels[-1] if levels else None))
             needed = levels[-1].without_unused(above.input.sources if above.input else ()).candidates
             forgotten += self._weakest(pool.candidates, needed)
-        top_stands_out = judges_top and len(levels) == len(pools) and stands_out(levels[-1], self.data, self.scorer)
-        return Blend(levels, forgotten, top_stands_out)
+        if len(levels) < len(pools):
+            return Blend(levels, forgotten)
+        if self._is_modest(levels[-1]):
+            return Blend(levels, forgotten, top_is_modest=True)
+        return Blend(levels, forgotten, judges_top and stands_out(levels[-1], self.data, self.scorer))
 
     def best_without_blending(self, latest: Stack | None, pool: Pool) -> Stack:
         """The latest blend, unless one member is better on its own."""
@@ -47,6 +50,16 @@ class Blender:
         while self.latency and (fewer := self.latency.without_least_useful(stack)):
             stack = Stack.blend(fewer, self.data, self.scorer)
         return stack
+
+    def _is_modest(self, top: Stack) -> bool:
+        """Out of fold a residual layer tends to look worse than it is, so a gain there need not stand out.
+
+        The residuals that it learns from were made by models that saw the rows which score it, and lean against them.
+        """
+        if top.lower is None or not top.is_residual or not top.weights.any():
+            return False
+        before, after = self.data.total_loss(top.lower.oof), self.data.total_loss(top.oof)
+        return (1 - self.settings.modest_gain) * before < after < before
 
     def _weakest(self, candidates: Sequence[Candidate], needed: Sequence[Candidate]) -> list[Candidate]:
         if len(candidates) <= self.settings.pool_size:

@@ -58,7 +58,7 @@ class Costs:
         return value / (overhead + self.of(member))
 
     def observe(self, job: Job) -> None:
-        if job.outputs and self._budget.is_timed:
+        if job.outputs and self._budget.is_timed and job.baseline is None:
             taken = job.seconds_spent / len(job.outputs)
             self._taken_over_claimed[job.member.learner].append(max(taken, 1e-6) / self._claimed(job.member))
 

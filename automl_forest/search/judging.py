@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from automl_forest.contract.errors import AutoForestError
 from automl_forest.data.dataset import Dataset
 from automl_forest.data.scoring import Scorer, covered
+from automl_forest.ensemble.calibration import Calibration
 from automl_forest.ensemble.candidate import Candidate
 from automl_forest.ensemble.outcome import Outcome
+from automl_forest.ensemble.stack import Stack
 from automl_forest.search.budget import Budget
 from automl_forest.search.costs import Costs
 from automl_forest.search.latency import Latency, TooSlowToPredict
@@ -14,6 +18,7 @@ from automl_forest.search.pruning import Gain, has_enough_members, is_hopeless
 from automl_forest.search.records import Attempt
 from automl_forest.search.state import State
 from automl_forest.training.job import Job
+from automl_forest.training.residuals import with_residuals
 
 
 class Dropped(Exception):
@@ -51,7 +56,7 @@ class Judge:
         if best is None or not has_enough_members(best.levels[0], settings):
             return False
         is_trial, is_quick = attempt.proposal.is_trial, self.costs.is_quick(job.member)
-        return is_hopeless(job.outputs[0], best, is_trial, is_quick, self.data, settings)
+        return is_hopeless(*self._first_fold(job, best), best, is_trial, is_quick, self.data, settings)
 
     def verdict(self, attempt: Attempt, state: State) -> Verdict:
         job, settings = attempt.job, self.budget.settings
@@ -68,12 +73,27 @@ class Judge:
         if state.best is None:
             return Verdict(outcome, 0.0, candidate)
         rows = covered(candidate.oof)
-        gain = Gain.of(candidate.oof[rows], rows, state.best, self.data, settings)
+        oof = candidate.oof_above(_below(job, state.best), self.data)
+        gain = Gain.of(oof[rows], rows, state.best, self.data, settings)
         # The best of many trials on the same rows looks better than it is, above all on a small table.
         must_beat_luck = attempt.proposal.is_trial and has_enough_members(state.pools[0], settings)
         is_admitted = not must_beat_luck or gain.beats_luck(n_rivals=state.n_scored_trials + 1)
         has_layer = job.depth < len(state.pools)
         return Verdict(outcome, gain.at_best, candidate if is_admitted and has_layer else None)
+
+    def _first_fold(self, job: Job, best: Stack) -> tuple[np.ndarray, np.ndarray]:
+        """Its rows, and their predictions as they would enter a blend."""
+        data, rows, prediction = self.data, job.outputs[0].rows, job.outputs[0].prediction
+        if job.baseline is not None:
+            return rows, with_residuals(_below(job, best)[rows], prediction, data.is_classification)
+        if data.is_classification and len(rows):
+            return rows, Calibration.fit(prediction, data.y[rows], data.weights(rows))(prediction)
+        return rows, prediction
+
+
+def _below(job: Job, best: Stack) -> np.ndarray:
+    """The blend that a member of a residual layer would move."""
+    return best.levels[: max(1, job.depth)][-1].oof
 
 
 def _verdict_on(job: Job, error: BaseException) -> Verdict:

@@ -1,11 +1,12 @@
 """Policy: when a search opens an upper layer, and when that unproven layer is audited."""
 
 from automl_forest.data.dataset import Dataset
-from automl_forest.ensemble.candidate import Candidate
 from automl_forest.ensemble.depth import AUDIT_MEMBERS
+from automl_forest.ensemble.stacking import LayerInput
 from automl_forest.search.budget import Budget
 from automl_forest.search.pruning import has_enough_members
 from automl_forest.search.settings import SearchSettings
+from automl_forest.search.space import SearchSpace
 from automl_forest.search.state import State
 
 
@@ -18,19 +19,24 @@ def n_layers_for_trials(state: State, settings: SearchSettings) -> int:
     return len(state.pools) if has_chances_left else state.n_proven
 
 
-def sources_of_next_layer(state: State, budget: Budget) -> list[Candidate]:
-    """The members that a new layer would read, or none if it is not the time for one."""
-    settings = budget.settings
-    if state.best is None or state.has_unproven_layer or state.n_proven >= state.max_layers:
-        return []
-    is_mature = budget.share_used(state.n_started) > settings.layers_open_at
-    if (
-        is_mature
-        and has_enough_members(state.pools[-1], settings)
-        and _has_time_for(settings.audits_to_open, state, budget)
-    ):
-        return state.best.by_weight()[: settings.most_sources]
-    return []
+def is_time_for_another(state: State, budget: Budget) -> bool:
+    """The later a layer opens, the better the blend that it starts from."""
+    return budget.share_used(state.n_started) > budget.settings.layers_open_at
+
+
+def input_of_next_layer(state: State, budget: Budget, space: SearchSpace, data: Dataset) -> LayerInput | None:
+    """What a new layer would read, or None if there cannot be one now."""
+    settings, best = budget.settings, state.best
+    if best is None or state.has_unproven_layer or state.n_proven >= state.max_layers:
+        return None
+    if not has_enough_members(state.pools[-1], settings):
+        return None
+    sources = best.by_weight()[: settings.most_sources]
+    # A model's upper layers are all of one kind. Residuals take a regressor; with none, they learn the target anew.
+    is_residual = best.is_residual if best.lower else any(map(space.can_regress, space.learners))
+    if not sources or not (is_residual or _has_time_for(settings.audits_to_open, state, budget)):
+        return None
+    return LayerInput.of(sources, data, baseline=best.oof if is_residual else None)
 
 
 def is_ready_for_audit(state: State, budget: Budget) -> bool:
@@ -43,6 +49,7 @@ def is_ready_for_audit(state: State, budget: Budget) -> bool:
 
 def _has_time_for(n_audits: float, state: State, budget: Budget) -> bool:
     assert state.best is not None
-    audit_seconds = budget.settings.audit_cost * sum(each.seconds for each in state.best.by_weight()[:AUDIT_MEMBERS])
+    leaders = state.best.levels[0].by_weight()[:AUDIT_MEMBERS]
+    audit_seconds = budget.settings.audit_cost * sum(each.seconds for each in leaders)
     cores = min(budget.cores(), budget.settings.most_cores_per_member)
     return budget.seconds_to_train(state.blend_seconds) * cores > n_audits * audit_seconds

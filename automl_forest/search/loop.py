@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from automl_forest.contract.errors import MetricError, cause
-from automl_forest.ensemble.depth import Audit, leaders
+from automl_forest.ensemble.depth import Audit
 from automl_forest.ensemble.log import Log
 from automl_forest.ensemble.outcome import Outcome
 from automl_forest.ensemble.stack import Stack
-from automl_forest.ensemble.stacking import LayerInput
 from automl_forest.runtime.scheduler import Task
 from automl_forest.runtime.signals import calling_on_ctrl_c
 from automl_forest.search import layers
@@ -114,7 +113,11 @@ class Search:
         most = self.budget.settings.members_per_step if self.budget.is_timed else math.inf
         n_started = 0
         while n_started < most and self._wants_member():
-            self._is_out_of_proposals = not self._start_member()
+            if layers.is_time_for_another(self.state, self.budget):
+                self._open_layer()
+            if not self._start_member():
+                # Where the layers that there are have nothing left to try, another need not wait for its time.
+                self._is_out_of_proposals = bool(self._agenda) or not self._open_layer()
             n_started += 1
         self._run_ahead()
 
@@ -204,12 +207,16 @@ class Search:
         self._next_blend_at = budget.elapsed() + budget.settings.blend_interval * task.seconds
         if self._audit not in self._agenda and layers.is_ready_for_audit(state, budget):
             self._begin_audit()
-        elif not self.proposer.has_starts and (sources := layers.sources_of_next_layer(state, budget)):
-            assert state.best is not None
-            self.proposer.add_starts(leaders(state.best), depth=state.n_proven)
-            state.open_layer(LayerInput.of(sources, self.trainer.data))
 
     # Upper layers
+
+    def _open_layer(self) -> bool:
+        state = self.state
+        layer_input = layers.input_of_next_layer(state, self.budget, self.proposer.space, self.trainer.data)
+        if layer_input and state.best:
+            self.proposer.add_starts_above(state.best, layer_input.is_residual)
+            state.open_layer(layer_input)
+        return layer_input is not None
 
     def _begin_audit(self) -> None:
         assert self.state.blend is not None

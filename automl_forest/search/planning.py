@@ -50,12 +50,15 @@ class Planner:
         member = replace(member, stages=working)
         if member.key_at(depth) in state.tried:
             return None
-        spare = self._spare_seconds(state)
-        sized = member if proposal.is_last_resort else self._sized(member, spare, proposal.may_sample)
+        pool, spare = state.pools[depth], self._spare_seconds(state)
+        if pool.is_residual and self._trainer.registry.learner(member.learner).regressor is None:
+            return None
+        effort = settings.residual_cost if pool.is_residual else 1.0
+        sized = member if proposal.is_last_resort else self._sized(member, effort, spare, proposal.may_sample)
         if sized is None or sized.key_at(depth) in state.tried:
             return None
-        layer_input, expected = state.pools[depth].input, self._costs.of(sized)
-        job = Job(sized, depth, layer_input.meta_features if layer_input else None, on_probation=True)
+        expected = effort * self._costs.of(sized)
+        job = Job(sized, depth, pool.input.meta_features if pool.input else None, on_probation=True)
         if self._budget.is_timed:
             job.fit_seconds = self._fit_seconds(expected, spare)
             job.timeout = self._timeout(job.fit_seconds)
@@ -96,13 +99,13 @@ class Planner:
         settings = self._settings
         return settings.timeout_grace + max(settings.timeout_share * (self._budget.seconds or 0), 2 * fit_seconds)
 
-    def _sized(self, member: Member, spare_seconds: float, may_sample: bool) -> Member | None:
+    def _sized(self, member: Member, effort: float, spare_seconds: float, may_sample: bool) -> Member | None:
         """The member on as many rows as the time allows and one machine's whole memory holds, if that is enough."""
         costs, settings, n_rows = self._costs, self._settings, self._costs.problem.n_rows
         by_time = math.inf
         if self._budget.is_timed:
             seconds = min(settings.sampled_beyond * costs.fit_share, spare_seconds)
-            by_time = n_rows * (seconds - costs.of_stages(member)) / costs.of_learner(member)
+            by_time = n_rows * (seconds - costs.of_stages(member)) / (effort * costs.of_learner(member))
         if by_time < n_rows:
             # A small sample of a modest table would only repeat, badly, what other members know.
             enough = max(settings.fewest_sampled_rows, min(n_rows / 2, settings.ample_sampled_rows))

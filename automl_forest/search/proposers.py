@@ -7,12 +7,15 @@ from itertools import chain
 from operator import itemgetter
 
 from automl_forest.contract.recipe import Member
-from automl_forest.contract.specs import Params
+from automl_forest.contract.specs import Params, Start
+from automl_forest.ensemble.depth import leaders
+from automl_forest.ensemble.stack import Stack
 from automl_forest.search.budget import Budget
 from automl_forest.search.costs import Costs
 from automl_forest.search.layers import n_layers_for_trials
 from automl_forest.search.pruning import has_enough_members
 from automl_forest.search.records import Choices, Proposal
+from automl_forest.search.sizing import sized_to_time
 from automl_forest.search.space import SearchSpace
 from automl_forest.search.state import State
 from automl_forest.search.trials import Trials
@@ -24,23 +27,22 @@ class Proposer:
     def __init__(
         self, space: SearchSpace, costs: Costs, budget: Budget, trials: Trials, first: Iterable[Proposal] = ()
     ) -> None:
-        self._space, self._costs, self._budget, self._trials = space, costs, budget, trials
+        self.space, self._costs, self._budget, self._trials = space, costs, budget, trials
         self._settings = budget.settings
+        self._offered = space.registry.starts(space.learners, costs.problem)
         portfolio = self._portfolio()
         self._cheapest = min((start.member for start in portfolio), key=costs.of, default=Member(space.learners[0]))
         self._starts = deque([*first, *portfolio])
         self._learners_to_try = deque(space.learners)
         self._stages_to_try = deque(self._stage_starts())
 
-    @property
-    def has_starts(self) -> bool:
-        return bool(self._starts)
-
-    def add_starts(self, members: Iterable[Member], depth: int) -> None:
-        """For a new layer, where the meta-features take the place of their own stages."""
-        for member in members:
-            plain = replace(member, stages={name: {} for name in self._space.automatic_stages})
-            self._starts.append(Proposal(plain, depth))
+    def add_starts_above(self, stack: Stack, is_residual: bool) -> None:
+        """For a new layer: the plugins' starts for one, or else the leaders below, without their own stages."""
+        starts = [start for start in self._offered if start.residual and is_residual]
+        members = [self._member_of(start) for start in starts] or [
+            self.space.member(leader.learner, leader.params, {}) for leader in leaders(stack)
+        ]
+        self._starts.extendleft(Proposal(member, len(stack.levels), is_favourite=True) for member in reversed(members))
 
     def choices_of(self, proposal: Proposal) -> Choices:
         return proposal.choices or self._trials.choices_of(proposal.member)
@@ -51,18 +53,18 @@ class Proposer:
         for source in sources if self._is_turn_of_starts(state) else reversed(sources):
             yield from source
         if not state.running and not state.n_started and not state.pools[0].candidates:
-            member = self._space.member(self._cheapest.learner, self._cheapest.params, {})
+            member = self.space.member(self._cheapest.learner, self._cheapest.params, {})
             if self._costs.problem.n_rows > self._settings.fewest_sampled_rows:
                 member = replace(member, max_rows=self._settings.fewest_sampled_rows)
             yield Proposal(member, is_last_resort=True)
 
     def _portfolio(self) -> list[Proposal]:
         """Every learner's starts, the most promise for the cost first."""
-        space, costs = self._space, self._costs
+        costs = self._costs
         ranked: list[tuple[float, Proposal]] = []
-        for name in space.learners:
-            for start in space.registry.learner(name).portfolio(costs.problem):
-                member = space.member(name, start.params, {each: {} for each in start.stages if each in space.stages})
+        for start in self._offered:
+            if not start.residual:
+                member = sized_to_time(self._member_of(start), self.space.registry, costs.problem, self._settings)
                 proposal = Proposal(member, is_favourite=start.promise >= self._settings.favourite_promise)
                 ranked.append((costs.per_cost(start.promise, member), proposal))
         starts = [proposal for _, proposal in sorted(ranked, key=itemgetter(0), reverse=True)]
@@ -70,9 +72,14 @@ class Proposer:
         quick = [start for start in starts if costs.is_quick(start.member)][:1]
         return quick + [start for start in starts if start not in quick]
 
+    def _member_of(self, start: Start) -> Member:
+        assert start.learner
+        stages: dict[str, Params] = {name: {} for name in start.stages if name in self.space.stages}
+        return self.space.member(start.learner, start.params, stages)
+
     def _stage_starts(self) -> list[tuple[str, Params]]:
-        problem, registry = self._costs.problem, self._space.registry
-        starts = [(name, start) for name in self._space.stages for start in registry.stage(name).portfolio(problem)]
+        problem, registry = self._costs.problem, self.space.registry
+        starts = [(name, start) for name in self.space.stages for start in registry.stage(name).portfolio(problem)]
         return [(name, start.params) for name, start in sorted(starts, key=lambda pair: -pair[1].promise)]
 
     def _is_turn_of_starts(self, state: State) -> bool:
@@ -99,7 +106,7 @@ class Proposer:
             name, params = self._stages_to_try.popleft()
             if params or name not in state.tried_names:
                 parent, _ = max(parents, key=itemgetter(1))
-                member = self._space.member(parent.learner, parent.params, {**parent.stages, name: params})
+                member = self.space.member(parent.learner, parent.params, {**parent.stages, name: params})
                 yield Proposal(member, parent=parent, may_sample=bool(parent.max_rows))
 
     def _take_start_of(self, learner: str) -> Proposal | None:
@@ -111,7 +118,7 @@ class Proposer:
 
     def _next_trials(self, state: State) -> Iterator[Proposal]:
         may_hang = self._learners_that_may_hang(state)
-        parents = self._parents(state) or [(Member(name), 1.0) for name in self._space.learners if name not in may_hang]
+        parents = self._parents(state) or [(Member(name), 1.0) for name in self.space.learners if name not in may_hang]
         settings, n_layers = self._settings, n_layers_for_trials(state, self._settings)
         n_draws = settings.most_draws if state.running else settings.most_draws * settings.last_draws
         for draw in range(n_draws if parents else 0):

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from automl_forest.data.dataset import Dataset
-from automl_forest.ensemble.calibration import Calibration
 from automl_forest.ensemble.stack import Stack
 from automl_forest.search.settings import SearchSettings
 from automl_forest.search.state import Pool
-from automl_forest.training.fits import FitOutput
 
 
 @dataclass(frozen=True)
@@ -58,14 +56,17 @@ def has_enough_members(layer: Pool | Stack, settings: SearchSettings) -> bool:
 
 
 def is_hopeless(
-    first_fold: FitOutput, stack: Stack, is_trial: bool, is_quick: bool, data: Dataset, settings: SearchSettings
+    rows: np.ndarray,
+    prediction: np.ndarray,
+    stack: Stack,
+    is_trial: bool,
+    is_quick: bool,
+    data: Dataset,
+    settings: SearchSettings,
 ) -> bool:
     """There are always more trials, so one must help at once. A start may yet serve the correction."""
-    rows, prediction = first_fold.rows, first_fold.prediction
     if not len(rows) or (is_quick and not is_trial):
         return False
-    if data.is_classification:
-        prediction = Calibration.fit(prediction, data.y[rows], data.weights(rows))(prediction)
     gain = Gain.of(prediction, rows, stack, data, settings)
     if gain.at_best > 0:
         return False

@@ -14,6 +14,7 @@ from automl_forest.ensemble.candidate import Candidate
 from automl_forest.ensemble.log import Log
 from automl_forest.ensemble.outcome import Outcome
 from automl_forest.ensemble.stacking import LayerInput
+from automl_forest.search.blending import Blender
 from automl_forest.search.budget import Budget
 from automl_forest.search.identity import Identities, array_digest
 from automl_forest.search.latency import Latency
@@ -57,13 +58,13 @@ class Checkpoint:
         members = [Member(name, stages={stage: {} for stage in space.stages}) for name in space.learners]
         self._study_name = f"members-{digest([identities.of(member, 0) for member in members])[:6]}"
 
-    def resume(self, state: State, setup: RunSetup, trials: Trials, latency: Latency | None) -> list[Proposal]:
+    def resume(self, state: State, setup: RunSetup, trials: Trials, blender: Blender) -> list[Proposal]:
         """Put back what is the same as this search would make. Return the other useful members, to be fitted again."""
         own_version = version("automl-forest")
         is_upgraded = self._folder.manifest.get("version") != own_version
         is_read_differently = self._claim(setup, own_version)
         entries = self._entries()
-        self._restore(state, entries, trials, latency)
+        self._restore(state, entries, trials, blender)
         stale = self._useful_but_missing(entries, state)
         if stale:
             reason = (
@@ -103,6 +104,7 @@ class Checkpoint:
         if not self._has_left_out_layers:  # Those wait for a call that allows them.
             inputs = [pool.input for pool in state.pools if pool.input]
             changes["layers"] = [[self._identity[source.key] for source in each.sources] for each in inputs]
+            changes["residual"] = state.pools[-1].is_residual
             changes["n_proven"] = state.n_proven
         try:
             self._folder.write_manifest(self._folder.manifest | changes)
@@ -161,7 +163,8 @@ class Checkpoint:
             entries[outcome.key, identity] = entry
         return list(entries.values())
 
-    def _restore(self, state: State, entries: list[_Entry], trials: Trials, latency: Latency | None) -> None:
+    def _restore(self, state: State, entries: list[_Entry], trials: Trials, blender: Blender) -> None:
+        latency = blender.latency
         recorded_layers = self._folder.manifest.get("layers", [])
         upper_layers = recorded_layers[: state.max_layers - 1]
         self._has_left_out_layers = len(upper_layers) < len(recorded_layers)
@@ -170,7 +173,11 @@ class Checkpoint:
             below = {self._identity[candidate.key]: candidate for candidate in state.pools[-1].candidates}
             if not below.keys() >= set(identities):
                 break
-            state.open_layer(LayerInput.of([below[identity] for identity in identities], self._prepared.data))
+            baseline = None
+            if self._folder.manifest.get("residual"):
+                baseline = blender.blend(state.pools, judges_top=False).levels[-1].oof
+            sources = [below[identity] for identity in identities]
+            state.open_layer(LayerInput.of(sources, self._prepared.data, baseline=baseline))
             self._restore_layer(state, entries, trials, latency)
         n_filled = sum(bool(pool.candidates) for pool in state.pools)
         state.restore_depth(min(self._folder.manifest.get("n_proven", 1), n_filled))
@@ -210,6 +217,8 @@ class Checkpoint:
     def _identity_of(self, outcome: Outcome, state: State) -> str:
         layer_input = state.pools[outcome.depth].input
         sources = [self._identity.get(source.key, "") for source in layer_input.sources] if layer_input else []
+        if layer_input and layer_input.is_residual:
+            sources.append("residual")
         return self._identities.of(outcome.member, outcome.depth, sources)
 
     def _give_up(self, error: Exception) -> None:

@@ -111,15 +111,19 @@ class SearchSettings:
     """Training stops this many times a blend's duration before the limit."""
 
     # Upper layers
-    layers_open_at: float = 0.4
+    layers_open_at: float = 0.6
     """The share of the budget before which none opens."""
     fewest_stacked_rows: int = 2_000
     most_sources: int = 8
     """The members whose predictions an upper layer reads."""
+    residual_cost: float = 0.25
+    """A member of a residual layer stops early, after about this share of what it would take in the first."""
+    modest_gain: float = 0.01
+    """A residual layer that claims a smaller share of the loss is kept without an audit: it cannot flatter much."""
     layer_chances: int = 6
     """A layer that is unproven after this many members gets no more trials."""
     audit_cost: float = 0.8
     """An audit fits the leaders of two layers again, on fewer and smaller folds: this share of the leaders' time."""
     audits_to_open: float = 4.0
     audits_to_begin: float = 1.5
-    """The time that must be left, in audits, to open a layer and to begin its audit."""
+    """The time that must be left, in audits, to open a layer that is not residual and to begin any audit."""

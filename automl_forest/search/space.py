@@ -31,5 +31,8 @@ class SearchSpace:
         names = [*self.automatic_stages, *stages]
         return Member(learner, dict(params), {name: dict(stages.get(name, {})) for name in names})
 
+    def can_regress(self, learner: str) -> bool:
+        return self.registry.learner(learner).regressor is not None
+
     def __contains__(self, member: Member) -> bool:
         return member.learner in self.learners and set(member.stages) <= {*self.stages, *self.automatic_stages}

@@ -19,6 +19,10 @@ class Pool:
     candidates: tuple[Candidate, ...] = ()
     input: LayerInput | None = None
 
+    @property
+    def is_residual(self) -> bool:
+        return self.input is not None and self.input.is_residual
+
 
 @dataclass(frozen=True)
 class Blend:
@@ -29,6 +33,8 @@ class Blend:
     """The weakest of those that no longer matter."""
     top_stands_out: bool = False
     """Whether an unproven layer gains more than chance would."""
+    top_is_modest: bool = False
+    """Whether it gains, but so little that it counts without an audit."""
 
 
 class Listener(Protocol):
@@ -73,7 +79,10 @@ class State:
 
     @property
     def best(self) -> Stack | None:
-        return self.blend.levels[: self.n_proven][-1] if self.blend else None
+        if self.blend is None:
+            return None
+        n_layers = len(self.pools) if self.blend.top_is_modest else self.n_proven
+        return self.blend.levels[:n_layers][-1]
 
     @property
     def has_unproven_layer(self) -> bool:

@@ -14,7 +14,7 @@ from automl_forest.data.dataset import Dataset
 from automl_forest.data.splits import Fold
 from automl_forest.training.fitted import FittedLearner
 from automl_forest.training.fitter import Blueprint, Fitter
-from automl_forest.training.inputs import MemberInput, MetaFeatures, join
+from automl_forest.training.inputs import MemberInput, MetaFeatures, dataset_to_learn, join
 from automl_forest.training.stages import FittedStage
 
 FEWEST_WATCHED = 8
@@ -53,6 +53,7 @@ class Fit(ABC):
     def __call__(
         self, data: Dataset, meta_features: MetaFeatures | None, *stage_features: np.ndarray, n_threads: int = 1
     ) -> FitOutput:
+        data = dataset_to_learn(data, meta_features)
         train, held_out = self.rows(data, meta_features)
         if not len(train):
             return FitOutput(None, train, np.empty((0, data.n_outputs)))

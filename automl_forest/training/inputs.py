@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from automl_forest.data.dataset import Dataset
+from automl_forest.training.residuals import residual_dataset
+
 
 @dataclass(frozen=True, eq=False)
 class MetaFeatures:
@@ -13,6 +16,15 @@ class MetaFeatures:
     values: np.ndarray
     active: np.ndarray
     """Which rows go on: those that have predictions and were not screened out."""
+    baseline: np.ndarray | None = None
+    """In a residual layer, the blend whose residuals its members learn."""
+
+
+def dataset_to_learn(data: Dataset, meta_features: MetaFeatures | None) -> Dataset:
+    """The dataset itself or, in a residual layer, its rows with the residuals as their target."""
+    if meta_features is None or meta_features.baseline is None:
+        return data
+    return residual_dataset(data, meta_features.baseline)
 
 
 @dataclass(frozen=True)

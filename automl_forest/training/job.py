@@ -42,6 +42,11 @@ class Job:
     error: BaseException | None = field(default=None, init=False)
 
     @property
+    def baseline(self) -> np.ndarray | None:
+        """The blend whose residuals it learns, if it is in a residual layer."""
+        return self.meta_features.baseline if self.meta_features else None
+
+    @property
     def n_fits(self) -> int:
         return self.n_scoring_fits + self.n_refits
 

@@ -11,7 +11,7 @@ from automl_forest.runtime.simulated import Played
 from automl_forest.training.adapters import Constant
 from automl_forest.training.fits import Fit, FitOutput
 from automl_forest.training.fitted import FittedLearner
-from automl_forest.training.inputs import MetaFeatures
+from automl_forest.training.inputs import MetaFeatures, dataset_to_learn
 from automl_forest.training.stages import FittedStage, StageFit, StageOutput
 
 SERIAL_SHARE = 0.2
@@ -37,6 +37,9 @@ class Replay:
         train, held_out = function.rows(data, meta_features)
         seconds = self.seconds(function.member) * len(train) / data.problem.n_rows / speed_up
         predictions = self.predictions(function.member, data)
+        if meta_features and meta_features.baseline is not None:
+            data = dataset_to_learn(data, meta_features)
+            predictions = (predictions - np.nan_to_num(meta_features.baseline))[:, -data.n_outputs :]
         classes = np.arange(data.n_outputs) if data.is_classification else None
         learner = FittedLearner(Constant(predictions.mean(axis=0)), None, classes, data.n_outputs)
         return Played(seconds, FitOutput(learner, held_out, predictions[held_out], seconds))

@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from automl_forest.contract.errors import AutoForestError
-from automl_forest.contract.recipe import Member, digest
+from automl_forest.contract.recipe import digest
 from automl_forest.contract.registry import Registry
 from automl_forest.contract.specs import Builder, Params, Stage, resolve
 from automl_forest.data.dataset import Dataset
@@ -15,7 +15,7 @@ from automl_forest.runtime.scheduler import Scheduler, Task
 from automl_forest.training.adapters import accepted, make, uses_threads
 from automl_forest.training.fits import Fit, FoldFit, OutOfBagFit, Refit
 from automl_forest.training.fitter import Blueprint, learns_all_targets
-from automl_forest.training.inputs import MetaFeatures
+from automl_forest.training.inputs import MetaFeatures, dataset_to_learn
 from automl_forest.training.job import Job, first_error
 from automl_forest.training.needs import fit_bytes, useful_threads
 from automl_forest.training.stage_cache import StageCache, StageError, StageRun, stage_key
@@ -76,8 +76,9 @@ class Trainer:
 
     def start(self, job: Job) -> None:
         member, data = job.member, self.data
-        if self.registry.learner(member.learner).builder(data.task) is None:
-            raise AutoForestError(f"The learner {member.learner!r} cannot do a {data.task} task.")
+        if self._builder(job) is None:
+            task = f"a {data.task} task" if job.baseline is None else "the regression of a residual layer"
+            raise AutoForestError(f"The learner {member.learner!r} cannot do {task}.")
         if self.scheduler.executor.imports_on_other_threads:
             self.preload([member.learner], member.stages)
         stages = [
@@ -85,7 +86,7 @@ class Trainer:
             for name, params in member.stages.items()
             if (stage := self.registry.stage(name)).form != "target"
         ]
-        job.is_out_of_bag = self._is_scored_out_of_bag(member)
+        job.is_out_of_bag = self._is_scored_out_of_bag(job)
         job.n_scoring_fits, job.n_refits = (1, 0) if job.is_out_of_bag else (len(data.plan.folds), self.refits)
         job.priority = next(_priorities)
         if job.meta_features not in self._shared_meta_features:
@@ -128,7 +129,8 @@ class Trainer:
         Left to a thread that runs or receives a fit, an import shows a half-made module to the others,
         and scikit-learn trips over a half-made polars.
         """
-        builders = [self.registry.learner(name).builder(self.data.task) for name in learners]
+        specs = [self.registry.learner(name) for name in learners]
+        builders = [builder for spec in specs for builder in (spec.builder(self.data.task), spec.regressor)]
         builders += [self.registry.stage(name).transformer for name in stages]
         for builder in filter(None, builders):
             with suppress(Exception):  # Its fit will fail, and say why.
@@ -148,23 +150,32 @@ class Trainer:
         self._jobs.pop(job, None)
         self.stage_cache.keep_only({each.key for stages in self._jobs.values() for each in stages})
 
-    def _is_scored_out_of_bag(self, member: Member) -> bool:
+    def _is_scored_out_of_bag(self, job: Job) -> bool:
+        member = job.member
         if not (self._uses_bags and self.registry.learner(member.learner).out_of_bag):
             return False
         if any(is_supervised(self.registry.stage(name), params) for name, params in member.stages.items()):
             return False
-        blueprint = self._blueprint(member)
+        blueprint = self._blueprint(job)
         if (estimator := _sample(blueprint.builder, blueprint.params)) is None:
             return False
         keeps_groups_whole = self.data.plan.groups is None or accepted(estimator.fit, groups=True)
-        return bool(keeps_groups_whole) and learns_all_targets(estimator, self.data)
+        return bool(keeps_groups_whole) and learns_all_targets(
+            estimator, dataset_to_learn(self.data, job.meta_features)
+        )
 
-    def _blueprint(self, member: Member) -> Blueprint:
+    def _builder(self, job: Job) -> Builder | None:
+        task = self.data.task if job.baseline is None else "regression"
+        return self.registry.learner(job.member.learner).builder(task)
+
+    def _blueprint(self, job: Job) -> Blueprint:
+        member = job.member
         learner = self.registry.learner(member.learner)
-        builder, params = learner.builder(self.data.task), {**learner.defaults, **member.params}
+        builder, params = self._builder(job), {**learner.defaults, **member.params}
         assert builder is not None
         for name, target_params in member.stages.items():
-            if (stage := self.registry.stage(name)).form == "target":
+            # A target's transform means nothing for its residuals.
+            if (stage := self.registry.stage(name)).form == "target" and job.baseline is None:
                 return Blueprint(builder, params, learner.form, stage.transformer, target_params)
         return Blueprint(builder, params, learner.form)
 
@@ -183,7 +194,7 @@ class Trainer:
     def _fit(self, job: Job, fit: int, stages: list[FittedStage]) -> Fit:
         shared: dict[str, Any] = {
             "member": job.member,
-            "blueprint": self._blueprint(job.member),
+            "blueprint": self._blueprint(job),
             "seed": self._seed(job.member.key_at(job.depth), fit),
             "seconds": job.fit_seconds,
             "keeps_input": not any(stage.replaces_input for stage in stages),

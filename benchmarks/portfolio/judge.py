@@ -26,4 +26,5 @@ def summary(ratios):
     """The geometric mean of paired ratios of errors, with its standard error."""
     logs = np.log(list(ratios))
     error = logs.std(ddof=1) / np.sqrt(len(logs))
-    return f"{np.exp(logs.mean()):.4f} ± {error:.4f} on {len(logs)} tables ({np.exp(logs.min()):.3f} to {np.exp(logs.max()):.3f})"
+    mean, least, most = np.exp([logs.mean(), logs.min(), logs.max()])
+    return f"{mean:.4f} ± {error:.4f} on {len(logs)} tables ({least:.3f} to {most:.3f})"

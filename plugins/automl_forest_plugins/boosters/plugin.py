@@ -108,6 +108,7 @@ def _lightgbm_portfolio(problem: Problem) -> list[Start]:
         ),
         start(0.6, ("arithmetic", "log_target"), num_leaves=leaves, min_data_in_leaf=10, feature_fraction=0.4),
         start(0.35, (), num_leaves=leaves // 2, min_data_in_leaf=20, feature_fraction=0.3, max_bin=1023),
+        Start({"learning_rate": 0.05, "num_leaves": 31, "min_data_in_leaf": 40, "extra_trees": True}, residual=True),
     ]
 
 
