@@ -44,7 +44,7 @@ def assemble(
         trainer.preload(space.learners, space.stages)
     latency = None if max_predict_ms is None else Latency(max_predict_ms, prepared.schema, prepared.raw)
     blender = Blender(data, scorer, latency, settings)
-    trials = Trials(space, settings, data.plan.seed)
+    trials = Trials(space, costs.problem, settings, data.plan.seed)
 
     state = State(max_layers if can_stack(data, settings) and not latency else 1, [_ToLog(log)])
     log.progress = lambda: budget.share_used(state.n_started)

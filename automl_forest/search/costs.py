@@ -52,10 +52,10 @@ class Costs:
     def is_quick(self, member: Member) -> bool:
         return self.of(member) < self._settings.quick_share * self.fit_share
 
-    def per_cost(self, value: float, member: Member) -> float:
-        """A member's promise or weight, for what it costs."""
+    def relative(self, member: Member) -> float:
+        """Its cost over that of a member that takes no time. Promises, weights and gains are divided by this."""
         overhead = self._settings.overhead_seconds + self._settings.overhead_share * self.fit_share
-        return value / (overhead + self.of(member))
+        return 1 + self.of(member) / overhead
 
     def observe(self, job: Job) -> None:
         if job.outputs and self._budget.is_timed and job.baseline is None:

@@ -15,7 +15,7 @@ from automl_forest.search.budget import Budget
 from automl_forest.search.costs import Costs
 from automl_forest.search.latency import Latency, TooSlowToPredict
 from automl_forest.search.pruning import Gain, has_enough_members, is_hopeless
-from automl_forest.search.records import Attempt
+from automl_forest.search.records import HOPELESS, Attempt
 from automl_forest.search.state import State
 from automl_forest.training.job import Job
 from automl_forest.training.residuals import with_residuals
@@ -37,6 +37,8 @@ class Verdict:
     gain: float | None = None
     candidate: Candidate | None = None
     error: BaseException | None = None
+    scored: Candidate | None = None
+    """What it came to, whether or not that joins the pool."""
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,8 @@ class Judge:
         best = state.best if self.budget.is_timed else attempt.best_at_start
         if best is None or not has_enough_members(best.levels[0], settings):
             return False
-        is_trial, is_quick = attempt.proposal.is_trial, self.costs.is_quick(job.member)
-        return is_hopeless(*self._first_fold(job, best), best, is_trial, is_quick, self.data, settings)
+        is_drawn, is_quick = attempt.proposal.is_drawn, self.costs.is_quick(job.member)
+        return is_hopeless(*self._first_fold(job, best), best, is_drawn, is_quick, self.data, settings)
 
     def verdict(self, attempt: Attempt, state: State) -> Verdict:
         job, settings = attempt.job, self.budget.settings
@@ -71,15 +73,30 @@ class Judge:
             return _verdict_on(job, error)
         outcome = Outcome.scored(job, score)
         if state.best is None:
-            return Verdict(outcome, 0.0, candidate)
+            return Verdict(outcome, 0.0, candidate, scored=candidate)
         rows = covered(candidate.oof)
         oof = candidate.oof_above(_below(job, state.best), self.data)
         gain = Gain.of(oof[rows], rows, state.best, self.data, settings)
         # The best of many trials on the same rows looks better than it is, above all on a small table.
-        must_beat_luck = attempt.proposal.is_trial and has_enough_members(state.pools[0], settings)
+        must_beat_luck = attempt.proposal.is_drawn and has_enough_members(state.pools[0], settings)
         is_admitted = not must_beat_luck or gain.beats_luck(n_rivals=state.n_scored_trials + 1)
         has_layer = job.depth < len(state.pools)
-        return Verdict(outcome, gain.at_best, candidate if is_admitted and has_layer else None)
+        return Verdict(outcome, gain.at_best, candidate if is_admitted and has_layer else None, scored=candidate)
+
+    def worth(self, job: Job, verdict: Verdict, state: State) -> float | None:
+        """None if it never had a fair chance. A member that the reference holds is worth 0."""
+        reference = state.reference
+        if not verdict.scored and verdict.outcome.cause != HOPELESS:
+            return None
+        if reference is None:
+            return 0.0 if verdict.scored else None
+        if verdict.scored:
+            rows = covered(verdict.scored.oof)
+            prediction = verdict.scored.oof_above(_below(job, reference), self.data)[rows]
+        else:
+            rows, prediction = self._first_fold(job, reference)
+        gain = Gain.of(prediction, rows, reference, self.data, self.budget.settings).at_best
+        return gain / self.costs.relative(job.member) if gain > 0 else gain
 
     def _first_fold(self, job: Job, best: Stack) -> tuple[np.ndarray, np.ndarray]:
         """Its rows, and their predictions as they would enter a blend."""

@@ -180,7 +180,8 @@ class Search:
             name, error = culprit(job.member, verdict.error)
             state.strike(name, most_failures if isinstance(error, TimeoutError) else 1)
         parent_key = proposal.parent.key_at(0) if proposal.parent else None
-        record = Record(verdict.outcome, verdict.gain, self.proposer.choices_of(proposal), parent_key)
+        worth = self.judge.worth(job, verdict, state)
+        record = Record(verdict.outcome, verdict.gain, self.proposer.choices_of(proposal), parent_key, worth)
         state.settle(attempt, record, verdict.candidate)
 
     # Blends

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 from automl_forest.contract.recipe import Member
 from automl_forest.contract.specs import Params, Start
@@ -18,7 +18,7 @@ from automl_forest.search.records import Choices, Proposal
 from automl_forest.search.sizing import sized_to_time
 from automl_forest.search.space import SearchSpace
 from automl_forest.search.state import State
-from automl_forest.search.trials import Trials
+from automl_forest.search.trials import Parent, Trials
 
 
 class Proposer:
@@ -66,7 +66,7 @@ class Proposer:
             if not start.residual:
                 member = sized_to_time(self._member_of(start), self.space.registry, costs.problem, self._settings)
                 proposal = Proposal(member, is_favourite=start.promise >= self._settings.favourite_promise)
-                ranked.append((costs.per_cost(start.promise, member), proposal))
+                ranked.append((start.promise / costs.relative(member), proposal))
         starts = [proposal for _, proposal in sorted(ranked, key=itemgetter(0), reverse=True)]
         # A quick one goes first, so that there soon is a model to return.
         quick = [start for start in starts if costs.is_quick(start.member)][:1]
@@ -105,9 +105,9 @@ class Proposer:
         while self._stages_to_try and (parents := self._parents(state)):
             name, params = self._stages_to_try.popleft()
             if params or name not in state.tried_names:
-                parent, _ = max(parents, key=itemgetter(1))
+                parent = max(parents, key=attrgetter("weight")).member
                 member = self.space.member(parent.learner, parent.params, {**parent.stages, name: params})
-                yield Proposal(member, parent=parent, may_sample=bool(parent.max_rows))
+                yield Proposal(member, parent=parent, may_sample=bool(parent.max_rows), is_drawn=True)
 
     def _take_start_of(self, learner: str) -> Proposal | None:
         for start in self._starts:
@@ -118,7 +118,7 @@ class Proposer:
 
     def _next_trials(self, state: State) -> Iterator[Proposal]:
         may_hang = self._learners_that_may_hang(state)
-        parents = self._parents(state) or [(Member(name), 1.0) for name in self.space.learners if name not in may_hang]
+        parents = self._parents(state) or [Parent(Member(name)) for name in self.space.learners if name not in may_hang]
         settings, n_layers = self._settings, n_layers_for_trials(state, self._settings)
         n_draws = settings.most_draws if state.running else settings.most_draws * settings.last_draws
         for draw in range(n_draws if parents else 0):
@@ -129,13 +129,17 @@ class Proposer:
                 parent_was_sampled = bool(proposal.parent and proposal.parent.max_rows)
                 yield replace(proposal, may_sample=parent_was_sampled or state.best is None)
 
-    def _parents(self, state: State) -> list[tuple[Member, float]]:
-        """The members of the best blend, each with its weight for its cost."""
+    def _parents(self, state: State) -> list[Parent]:
+        """The members of the best blend, weighted by their share of it for their cost."""
         if state.best is None:
             return []
         shares = state.best.shares()
-        useful = [each for level in state.best.levels for each in level.candidates if shares[each.key]]
-        return [(each.member, self._costs.per_cost(shares[each.key], each.member)) for each in useful]
+        return [
+            Parent(each.member, each.depth, shares[each.key], shares[each.key] / self._costs.relative(each.member))
+            for level in state.best.levels
+            for each in level.candidates
+            if shares[each.key]
+        ]
 
     def _learners_that_may_hang(self, state: State) -> set[str]:
         """Those that are running and have never given a result. They may hang, so they get no more workers."""

@@ -59,16 +59,16 @@ def is_hopeless(
     rows: np.ndarray,
     prediction: np.ndarray,
     stack: Stack,
-    is_trial: bool,
+    is_drawn: bool,
     is_quick: bool,
     data: Dataset,
     settings: SearchSettings,
 ) -> bool:
-    """There are always more trials, so one must help at once. A start may yet serve the correction."""
-    if not len(rows) or (is_quick and not is_trial):
+    """There are always more draws, so one must help at once. Any other member may yet serve the correction."""
+    if not len(rows) or (is_quick and not is_drawn):
         return False
     gain = Gain.of(prediction, rows, stack, data, settings)
     if gain.at_best > 0:
         return False
     margin = settings.hopeless_loss * max(1, math.sqrt(settings.telling_rows / len(rows)))
-    return is_trial or gain.alone < -margin
+    return is_drawn or gain.alone < -margin

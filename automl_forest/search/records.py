@@ -50,6 +50,8 @@ class Proposal:
     """Whether it runs whatever it is expected to cost."""
     is_counted: bool = True
     """Whether it is one of ``n_trials``."""
+    is_drawn: bool = False
+    """Whether chance had a part in it, so that a gain may be luck."""
 
     @property
     def is_trial(self) -> bool:
@@ -87,6 +89,8 @@ class Record:
     """The percentage by which it lowered the blend's loss, if it finished."""
     choices: Choices
     parent_key: str | None = None
+    worth: float | None = None
+    """What the sampler hears: its gain over a blend that no longer changes, for its cost."""
 
     @property
     def is_final(self) -> bool:

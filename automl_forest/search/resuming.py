@@ -35,6 +35,7 @@ class _Entry:
     outcome: Outcome
     gain: float | None
     parent_key: str | None
+    worth: float | None
     identity: str | None
     file: Path | None
     """Its candidate, unless that was dropped or forgotten."""
@@ -159,7 +160,8 @@ class Checkpoint:
             identity = trial.user_attrs.get("identity") or migrated.get(outcome.key)
             file = self._folder.file_of(outcome.key, identity)
             has_file = outcome.status == "ok" and (file.exists() or identity in kept)
-            entry = _Entry(outcome, trial.value, trial.user_attrs.get("parent"), identity, file if has_file else None)
+            parent_key, worth = trial.user_attrs.get("parent"), trial.user_attrs.get("worth", trial.value)
+            entry = _Entry(outcome, trial.value, parent_key, worth, identity, file if has_file else None)
             entries[outcome.key, identity] = entry
         return list(entries.values())
 
@@ -198,7 +200,8 @@ class Checkpoint:
         for entry in matching:
             candidate = candidates.get(entry.outcome.key)
             if candidate or has_all_winners:
-                record = Record(entry.outcome, entry.gain, trials.choices_of(entry.outcome.member), entry.parent_key)
+                choices = trials.choices_of(entry.outcome.member)
+                record = Record(entry.outcome, entry.gain, choices, entry.parent_key, entry.worth)
                 state.remember(record, candidate)
                 self._log.rows.append(entry.outcome.row())
             if candidate and entry.identity:

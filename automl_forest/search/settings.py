@@ -61,9 +61,10 @@ class SearchSettings:
     """How often a trial is drawn again if it is known or cannot be afforded. With 0 there are no trials."""
     last_draws: int = 5
     """Before it gives up for good, the search makes this many times as many."""
-    stage_changes: float = 0.25
-    learner_changes: float = 0.15
-    """The shares of the trials that switch one of their parent's stages, or its learner. The rest change parameters."""
+    lengthening: float = 3.0
+    """A trial that trains its parent longer takes this many times as long."""
+    reseeded_share: float = 0.2
+    """A member with this share of the blend may be trained again with another seed."""
     redrawn_share: float = 0.35
     """A change of parameters draws one of them anew, and this share of the others."""
     random_trials: int = 5

@@ -76,6 +76,8 @@ class State:
     blend: Blend | None = None
     blend_seconds: float = 0.0
     """What the latest blend took."""
+    reference: Stack | None = None
+    """The best blend when the trials began. A trial's worth is measured against it, so that all are comparable."""
 
     @property
     def best(self) -> Stack | None:
@@ -92,6 +94,8 @@ class State:
         self.running.append(attempt)
         if attempt.proposal.is_counted:
             self.n_started += 1
+        if attempt.proposal.is_trial and self.reference is None:
+            self.reference = self.best
         for member in (attempt.proposal.member, attempt.job.member):  # They differ if it got a sample of the rows.
             self._mark_tried(member, attempt.job.depth)
 

@@ -23,11 +23,11 @@ def study_of(records: Sequence[Record]) -> Study:
     return study
 
 
-def as_trial(record: Record, **user_attrs: Any) -> FrozenTrial:
-    """Its value is its gain. One that was dropped or failed counts as pruned, which the sampler learns to avoid."""
+def as_trial(record: Record, value: float | None, **user_attrs: Any) -> FrozenTrial:
+    """One with no value counts as pruned, which the sampler learns to avoid."""
     return optuna.trial.create_trial(
-        state=TrialState.PRUNED if record.gain is None else TrialState.COMPLETE,
-        value=record.gain,
+        state=TrialState.PRUNED if value is None else TrialState.COMPLETE,
+        value=value,
         params=record.choices.params,
         distributions=record.choices.distributions,
         user_attrs=user_attrs,
@@ -35,9 +35,9 @@ def as_trial(record: Record, **user_attrs: Any) -> FrozenTrial:
 
 
 def as_described_trial(record: Record, **user_attrs: Any) -> FrozenTrial:
-    """With its row of the leaderboard and, if it varies another member, that one's key."""
+    """Its value is its gain. It has its row of the leaderboard and, if it varies another member, that one's key."""
     parent = {"parent": record.parent_key} if record.parent_key else {}
-    return as_trial(record, row=record.outcome.row(), **parent, **user_attrs)
+    return as_trial(record, record.gain, worth=record.worth, row=record.outcome.row(), **parent, **user_attrs)
 
 
 @contextmanager

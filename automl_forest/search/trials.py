@@ -1,8 +1,9 @@
-"""Optuna's trials: each varies a member that has proved useful."""
+"""Optuna's trials: each varies a member that has proved useful, or gives more of it."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum
 from itertools import cycle
 from typing import Any
 
@@ -12,11 +13,35 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.trial import FrozenTrial, TrialState
 
 from automl_forest.contract.recipe import Member
-from automl_forest.contract.specs import Component, Params
+from automl_forest.contract.specs import Component, Params, Problem
 from automl_forest.search.records import Choices, Proposal, Record
 from automl_forest.search.settings import SearchSettings
+from automl_forest.search.sizing import resized
 from automl_forest.search.space import SearchSpace
 from automl_forest.search.study import as_trial, new_study
+
+
+class Move(Enum):
+    """How a trial differs from its parent."""
+
+    PARAMETERS = "parameters"
+    STAGE = "stage"
+    LEARNER = "learner"
+    LAYER = "layer"
+    LONGER = "longer"
+    SEED = "seed"
+
+
+@dataclass(frozen=True)
+class Parent:
+    """A member that trials may vary."""
+
+    member: Member
+    depth: int = 0
+    share: float = 0.0
+    """Of the best blend."""
+    weight: float = 1.0
+    """How often it is drawn."""
 
 
 @dataclass(frozen=True)
@@ -29,15 +54,15 @@ class _Inheritance:
 
 
 class Trials:
-    """A trial is one member: its learner, parameters, stages and layer. Its value is its gain in percent.
+    """A trial is one member, made from a parent by one move. Optuna chooses the move, and what it draws anew.
 
     A search has time for dozens of trials, and so few, drawn from the whole space, seldom reach the starting
-    configurations. So each takes most of its choices from a parent, and the sampler draws the rest.
+    configurations. So each takes most of its choices from its parent.
     """
 
-    def __init__(self, space: SearchSpace, settings: SearchSettings, seed: int) -> None:
-        self._space, self._settings = space, settings
-        self._structure: dict[str, BaseDistribution] = {"learner": CategoricalDistribution(space.learners)}
+    def __init__(self, space: SearchSpace, problem: Problem, settings: SearchSettings, seed: int) -> None:
+        self._space, self._problem, self._settings = space, problem, settings
+        self._structure = {"learner": CategoricalDistribution(space.learners)}
         self._structure |= {_switch(name): CategoricalDistribution([False, True]) for name in space.stages}
         self._rng = np.random.default_rng(seed)
         self._stages_in_turn = cycle(self._rng.permutation(space.stages).tolist())
@@ -48,20 +73,28 @@ class Trials:
         self._replays = new_study(self._replaying_sampler)
         self._inheritances: dict[str, _Inheritance] = {}
 
-    def propose(
-        self, records: Sequence[Record], parents: Sequence[tuple[Member, float]], n_layers: int, explores: bool
-    ) -> Proposal:
+    def propose(self, records: Sequence[Record], parents: Sequence[Parent], n_layers: int, explores: bool) -> Proposal:
         """A variation of one of the parents, which are drawn by weight. One that explores ignores the results."""
         self._catch_up(records)
-        weights = np.array([weight for _, weight in parents])
-        parent, _ = parents[self._rng.choice(len(parents), p=weights / weights.sum())]
-        self._sampler.inherited, self._sampler.explores = self._inherited_from(parent, explores), explores
-        return self._draw(parent, n_layers)
+        weights = np.array([parent.weight for parent in parents])
+        parent = parents[self._rng.choice(len(parents), p=weights / weights.sum())]
+        self._sampler.inherited, self._sampler.explores = {}, explores
+        self._sampler.moves = self._moves_for(parent, n_layers)
+        trial = self._study.ask()
+        move = Move(trial.suggest_categorical("move", [each.value for each in Move]))
+        depth = parent.depth + 1 if move is Move.LAYER else parent.depth
+        if same := self._same_choices(parent.member, move):
+            self._withdraw(trial)
+            own = self.choices_of(same)
+            choices = Choices(own.params | trial.params, own.distributions | trial.distributions)
+            return Proposal(same, depth, parent.member, choices, is_drawn=False)
+        self._sampler.inherited = self._inherited_from(parent.member, move)
+        return self._draw(trial, parent.member, depth)
 
     def propose_learner(self, name: str) -> Proposal:
         """A plain member of this learner, with parameters from its whole space."""
         self._sampler.inherited = {"learner": name} | {_switch(stage): False for stage in self._space.stages}
-        return self._draw(Member(name), n_layers=1)
+        return self._draw(self._study.ask(), Member(name), depth=0)
 
     def reseed(self, seed: int) -> None:
         """For a resumed search, which would otherwise draw again what the first call drew."""
@@ -72,18 +105,42 @@ class Trials:
         """For a member that no trial drew: those of its parameters that lie in its space."""
         return self._inheritance(member).choices
 
-    def _draw(self, parent: Member, n_layers: int) -> Proposal:
-        trial = self._study.ask(dict(self._structure))
-        depth = trial.suggest_int("layer", 1, n_layers) - 1
+    def _moves_for(self, parent: Parent, n_layers: int) -> list[Move]:
+        member, space = parent.member, self._space
+        is_possible = {
+            Move.PARAMETERS: True,
+            Move.STAGE: bool(space.stages),
+            Move.LEARNER: len(space.learners) > 1,
+            Move.LAYER: parent.depth + 1 < n_layers,
+            Move.LONGER: self._same_choices(member, Move.LONGER) != member,
+            Move.SEED: parent.share >= self._settings.reseeded_share,
+        }
+        return [move for move in Move if is_possible[move]]
+
+    def _same_choices(self, parent: Member, move: Move) -> Member | None:
+        """The member, if the move draws nothing."""
+        if move is Move.LONGER:
+            return resized(parent, self._space.registry, self._problem, self._settings.lengthening)
+        if move is Move.SEED:
+            return replace(parent, seed=parent.seed + 1)
+        if move is Move.LAYER:  # There the meta-features take the place of its own stages.
+            return self._space.member(parent.learner, parent.params, {})
+        return None
+
+    def _draw(self, trial: optuna.Trial, parent: Member, depth: int) -> Proposal:
+        for name, distribution in self._structure.items():
+            trial.suggest_categorical(name, distribution.choices)
         try:
             member, error = self._member(trial, parent), None
         except Exception as raised:  # A plugin's space is broken.
             member, error = Member(trial.params["learner"], seed=int(self._rng.integers(2**31))), raised
-        choices = Choices(trial.params, trial.distributions)
-        # The sampler ignores failed trials. It hears of this one again if it is run, and never if it is refused.
+        self._withdraw(trial)
+        return Proposal(member, depth, parent, Choices(trial.params, trial.distributions), error, is_drawn=True)
+
+    def _withdraw(self, trial: optuna.Trial) -> None:
+        """The sampler ignores failed trials. It hears of this one again if it is run, and never if it is refused."""
         self._study.tell(trial, state=TrialState.FAIL)
         self._n_in_study += 1
-        return Proposal(member, depth, parent, choices, error)
 
     def _new_sampler(self, seed: int) -> "_InheritingSampler":
         # Most parameters belong to one learner, so each is modelled on the trials that have it.
@@ -96,25 +153,23 @@ class Trials:
             n_best = memory // 4
             n_earlier = max(0, len(records) - (memory - n_best))
             earlier, latest = records[:n_earlier], records[n_earlier:]
-            finished = [record for record in earlier if record.gain is not None]
-            new = [*sorted(finished, key=lambda record: -(record.gain or 0))[:n_best], *latest]
+            finished = [record for record in earlier if record.worth is not None]
+            new = [*sorted(finished, key=lambda record: -(record.worth or 0))[:n_best], *latest]
             self._study, self._n_in_study = new_study(self._sampler), 0
-        self._study.add_trials([as_trial(record) for record in new])
+        self._study.add_trials([as_trial(record, record.worth) for record in new])
         self._n_records_heard, self._n_in_study = len(records), self._n_in_study + len(new)
 
-    def _inherited_from(self, parent: Member, explores: bool) -> dict[str, Any]:
-        """The parent's choices, less those that this trial changes."""
-        settings, choices = self._settings, dict(self._inheritance(parent).choices.params)
+    def _inherited_from(self, parent: Member, move: Move) -> dict[str, Any]:
+        """The parent's choices, less those that this move changes."""
+        choices = self._inheritance(parent).choices.params
         parameters = [name for name in choices if name not in self._structure]
-        changes_structure = explores or not parameters
-        chance = self._rng.uniform(0, settings.learner_changes + settings.stage_changes if changes_structure else 1)
-        if chance < settings.learner_changes:
-            redrawn = ["learner", *parameters]
-        elif self._space.stages and chance < settings.learner_changes + settings.stage_changes:
+        if move is Move.STAGE:
             switch = _switch(next(self._stages_in_turn))
             return choices | {switch: not choices[switch]}
+        if move is Move.LEARNER:
+            redrawn = ["learner", *parameters]
         else:
-            n_redrawn = 1 + self._rng.binomial(max(0, len(parameters) - 1), settings.redrawn_share)
+            n_redrawn = 1 + self._rng.binomial(max(0, len(parameters) - 1), self._settings.redrawn_share)
             redrawn = self._rng.permutation(parameters)[:n_redrawn].tolist()
         return {name: value for name, value in choices.items() if name not in redrawn}
 
@@ -154,6 +209,9 @@ class _InheritingSampler(optuna.samplers.TPESampler):
         super().__init__(seed=seed, **options)
         self.inherited: dict[str, Any] = {}
         self.explores = False
+        self.moves: list[Move] = []
+        """Those that the parent allows."""
+        self._moves_by_chance = np.random.default_rng(seed)
         self._by_chance = optuna.samplers.RandomSampler(seed)
 
     def inherits(self, name: str, distribution: BaseDistribution) -> bool:
@@ -165,7 +223,10 @@ class _InheritingSampler(optuna.samplers.TPESampler):
         if self.inherits(param_name, param_distribution):
             return self.inherited[param_name]
         sample = self._by_chance.sample_independent if self.explores else super().sample_independent
-        return sample(study, trial, param_name, param_distribution)
+        value = sample(study, trial, param_name, param_distribution)
+        if param_name == "move" and Move(value) not in self.moves:
+            return self.moves[self._moves_by_chance.integers(len(self.moves))].value
+        return value
 
 
 class _Scoped:

@@ -10,6 +10,8 @@ from automl_forest.contract.registry import Registry
 
 ENCODED, SUMS, LOG = "target_encoding", "arithmetic", "log_target"
 SEED_METHODS = ("eforest", "sparse_coding")
+PROMISES_BY_HAND = [1, 0.8, 0.6, 0.35, 0.45, 0.45, 0.6, 0.25, 0.45, 0.5, 0.25, 0.15, 0.35, 0.25, 0.15, 0.8, 0.7, 0.4, 0.45]
+"""In the order of `by_hand`."""
 DRAWS = {
     "small": {"lightgbm": 20, "xgboost": 6, "catboost": 6, "svm": 6, "extra_trees": 3, "linear": 3, "knn": 2},
     "large": {"lightgbm": 10, "xgboost": 3, "catboost": 2, "svm": 2, "extra_trees": 2, "linear": 1, "knn": 1},

@@ -25,6 +25,7 @@ from automl_forest.data.raw import as_raw
 from automl_forest.ensemble.candidate import Candidate
 from automl_forest.ensemble.predictor import Layer, Model
 from automl_forest.runtime.choice import open_scheduler
+from automl_forest.search.costs import claim_of_learner
 from automl_forest.search.settings import SearchSettings
 from automl_forest.search.sizing import sized_to_time
 from automl_forest.search.space import SearchSpace
@@ -93,12 +94,15 @@ class Table:
         return SearchSpace(REGISTRY, replace(self.prepared.data.problem, seconds=None), None, None)
 
     def member(self, start):
-        """As a search would run it here, or None if its learner does not suit the table."""
+        """As a search would run it here, or None if its learner does not suit the table or would take too long."""
         if start.learner not in self.space.learners:
             return None
         stages = {name: params for name, params in start.stages.items() if name in self.space.stages}
         member = replace(self.space.member(start.learner, start.params, stages), seed=start.seed)
-        return sized_to_time(member, REGISTRY, replace(self.space.problem, seconds=FIT_SECONDS), SearchSettings())
+        problem, settings = replace(self.space.problem, seconds=FIT_SECONDS), SearchSettings()
+        member = sized_to_time(member, REGISTRY, problem, settings)
+        is_affordable = claim_of_learner(member, REGISTRY, problem, settings) < settings.sampled_beyond * FIT_SECONDS
+        return member if is_affordable else None
 
     def load(self, start):
         """None if it has not been recorded."""
