@@ -1,14 +1,34 @@
 """How the raw columns of a table become bounded numbers and positions in a table of embeddings."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from automl_forest.contract.storable import Storable
+from automl_forest_plugins.compiled import lean_kernel
 
 CATEGORY_WIDTH = 8
 MAX_LEVELS = 20_000
 MIN_COUNT = 3
 SAMPLE_ROWS = 20_000
 CLIP = 3.0
+
+
+class Rows(NamedTuple):
+    """Rows as a network reads them."""
+
+    numbers: np.ndarray
+    """The scaled numbers, then the marks of their gaps."""
+    starts: np.ndarray
+    """Where each category's vector begins in the flat table."""
+
+    def take(self, positions: np.ndarray) -> "Rows":
+        return Rows(self.numbers.take(positions, axis=0), self.starts.take(positions, axis=0))
+
+    def blocks(self, size: int) -> Iterator["Rows"]:
+        for start in range(0, len(self.numbers), size):
+            yield Rows(self.numbers[start : start + size], self.starts[start : start + size])
 
 
 class Columns(Storable):
@@ -38,8 +58,9 @@ class Columns(Storable):
         ``offset[i]`` of the vector of column ``owner[i]``.
         """
         starts, self.shapes, size = [], [], 0
-        for column in _slots(codes, MAX_LEVELS).T:
-            repeated = np.bincount(column[column > 0], minlength=1) >= MIN_COUNT
+        for column in codes.T:
+            slots = column[column < MAX_LEVELS].astype(np.intp) + 1
+            repeated = np.bincount(slots, minlength=1) >= MIN_COUNT
             vectors = np.append(repeated * repeated.cumsum(), 0)
             n_vectors = int(repeated.sum()) + 1
             width = min(n_vectors - 1, CATEGORY_WIDTH)
@@ -53,22 +74,35 @@ class Columns(Storable):
         self.owner = np.repeat(np.arange(len(starts)), widths)
         self.offset = np.arange(len(self.owner)) - np.searchsorted(self.owner, self.owner)
 
-    def numbers(self, X: np.ndarray) -> np.ndarray:
-        """The numeric columns, smoothly clipped, with gaps at the median."""
-        scaled = (X[:, self.numeric] - self.centre) / self.spread
-        scaled[np.isnan(scaled)] = 0
-        return (scaled / np.sqrt(1 + (scaled / CLIP) ** 2)).astype(np.float32)
-
-    def gaps(self, X: np.ndarray) -> np.ndarray:
-        """Whether each value is missing, for the numeric columns that had gaps in training."""
-        return np.isnan(X[:, self.gappy])
-
-    def positions(self, X: np.ndarray) -> np.ndarray:
-        """Where each entry of each row's category vectors lies in the flat table."""
-        starts = self.starts[self.first_slot + _slots(X[:, self.categorical], self.last_slot)]
-        return starts.take(self.owner, axis=1) + self.offset
+    def read(self, X: np.ndarray) -> Rows:
+        """Numbers are smoothly clipped, with gaps at the median. Columns that had gaps in training get a mark."""
+        X = np.ascontiguousarray(X, np.float32)
+        numbers = np.empty((len(X), len(self.numeric) + len(self.gappy)), np.float32)
+        starts = np.empty((len(X), len(self.categorical)), np.int32)
+        _read_numbers(X, self.numeric, self.centre, self.spread, self.gappy, numbers)
+        _read_codes(X, self.categorical, self.first_slot, self.last_slot, self.starts, starts)
+        return Rows(numbers, starts)
 
 
-def _slots(codes: np.ndarray, limit: np.ndarray | int) -> np.ndarray:
-    """Codes counted from 1, and 0 for gaps and for those that are out of range."""
-    return np.where((codes >= 0) & (codes < limit), codes + 1, 0).astype(np.intp)
+@lean_kernel
+def _read_numbers(
+    X: np.ndarray, numeric: np.ndarray, centre: np.ndarray, spread: np.ndarray, gappy: np.ndarray, output: np.ndarray
+) -> None:
+    for row in range(len(X)):
+        for at in range(len(numeric)):
+            scaled = (X[row, numeric[at]] - centre[at]) / spread[at]
+            output[row, at] = 0 if np.isnan(scaled) else scaled / np.sqrt(1 + scaled * scaled * (1 / CLIP**2))
+        for at in range(len(gappy)):
+            output[row, len(numeric) + at] = np.isnan(X[row, gappy[at]])
+
+
+@lean_kernel
+def _read_codes(
+    X: np.ndarray, categorical: np.ndarray, first: np.ndarray, last: np.ndarray, starts: np.ndarray, output: np.ndarray
+) -> None:
+    for row in range(len(X)):
+        for at in range(len(categorical)):
+            code = X[row, categorical[at]]
+            output[row, at] = starts[first[at] + (int(code) + 1 if 0 <= code < last[at] else 0)]
+
+

@@ -72,12 +72,10 @@ class MLP(Storable, BaseEstimator):
 
     def _predict(self, X: ArrayLike) -> np.ndarray:
         rows = check_rows(self, X, "weights_")
-        return self.objective_.predict(self._network.predict(rows))
+        return self.objective_.predict(self._network.predict(self.columns_.read(rows)).astype(np.float64))
 
     def _build_network(self) -> None:
-        """Predict in double precision, because BLAS rounds a row differently alone and in a batch."""
-        weights = {name: value.astype(np.float64) for name, value in self.weights_.items()}
-        self._network = Network(self.columns_, weights)
+        self._network = Network(self.columns_, self.weights_)
 
     def import_state(self, state: dict[str, Any]) -> None:
         super().import_state(state)

@@ -7,10 +7,13 @@ layer, so one can be used twice in a step, or from several threads.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
-from automl_forest_plugins.compiled import kernel
+from automl_forest_plugins.compiled import inlined, lean_kernel
+
+from .product import quickest_product
 
 Backward = Callable[[np.ndarray], np.ndarray]
 
@@ -31,6 +34,20 @@ class Parameter:
     def add_gradient(self, gradient: np.ndarray) -> None:
         """Add to the gradient of this step."""
         self.gradient = gradient if self.gradient is None else self.gradient + gradient
+
+
+@dataclass
+class Dropout:
+    """Drops this share of a layer's outputs, to the nearest 1/256."""
+
+    share: float
+    rng: np.random.Generator
+
+    def draw(self, shape: tuple[int, ...]) -> tuple[np.ndarray, int]:
+        """A random byte for each value, and the least that keeps it."""
+        size = prod(shape)
+        draws = self.rng.bit_generator.random_raw(size // 8 + 1).view(np.uint8)[:size].reshape(shape)
+        return draws, min(round(self.share * 256), 255)
 
 
 def linear(x: np.ndarray, weight: Parameter, bias: Parameter | None = None) -> tuple[np.ndarray, Backward]:
@@ -65,20 +82,64 @@ def activate(x: np.ndarray) -> tuple[np.ndarray, Backward]:
     return output, lambda gradient: gradient * slope
 
 
-@kernel(fastmath=True, error_model="numpy")
-def _gate(x: np.ndarray, output: np.ndarray, slope: np.ndarray) -> None:
+def hidden(
+    x: np.ndarray, weight: Parameter, bias: Parameter, dropout: Dropout | None, transposes: bool = False
+) -> tuple[np.ndarray, Backward]:
+    """`linear`, `activate` and dropout in one. With ``transposes``, the gradient of the input has the rows last."""
+    output = quickest_product(x, weight.value)
+    slope = np.empty_like(output)
+    draws, threshold = dropout.draw(output.shape) if dropout else (np.zeros(output.shape, np.uint8), 0)
+    _gate_and_drop(output, bias.value, draws, threshold, slope)
+
+    def backward(gradient: np.ndarray) -> np.ndarray:
+        by_sum, by_bias = np.empty_like(slope), np.zeros_like(bias.value)
+        _through_gate(gradient, slope, by_sum, by_bias)
+        bias.add_gradient(by_bias)
+        weight.add_gradient(quickest_product(x.T, by_sum))
+        if transposes:
+            return quickest_product(weight.value, by_sum.T)
+        return quickest_product(by_sum, weight.value.T)
+
+    return output, backward
+
+
+@inlined(fastmath={"contract"})
+def _rectify(x: float) -> tuple[float, float]:
+    """The value and the slope."""
     half, one = np.float32(0.5), np.float32(1)
+    inverse = one / np.sqrt(one + x * x)
+    lean = half * x * inverse
+    return x * (half + lean), half + lean + lean * inverse * inverse
+
+
+@lean_kernel
+def _gate(x: np.ndarray, output: np.ndarray, slope: np.ndarray) -> None:
     for i in range(len(x)):
-        inverse = one / np.sqrt(one + x[i] * x[i])
-        gate = half + half * x[i] * inverse
-        output[i] = x[i] * gate
-        slope[i] = gate + half * x[i] * inverse * inverse * inverse
+        output[i], slope[i] = _rectify(x[i])
 
 
-def drop(x: np.ndarray, share: float, rng: np.random.Generator) -> tuple[np.ndarray, Backward]:
-    """Dropout, to the nearest 1/256: one random byte decides each value."""
-    threshold = min(round(share * 256), 255)
-    draws = rng.bit_generator.random_raw(x.size // 8 + 1).view(np.uint8)[: x.size].reshape(x.shape)
-    mask = (draws >= threshold).astype(x.dtype)
-    mask *= 256 / (256 - threshold)
-    return x * mask, lambda gradient: gradient * mask
+@lean_kernel
+def gate_in_place(x: np.ndarray, bias: np.ndarray) -> None:
+    """Add the bias and `activate`, with no thought for gradients."""
+    for row in range(len(x)):
+        for unit in range(len(bias)):
+            x[row, unit], _ = _rectify(x[row, unit] + bias[unit])
+
+
+@lean_kernel
+def _gate_and_drop(x: np.ndarray, bias: np.ndarray, draws: np.ndarray, threshold: int, slope: np.ndarray) -> None:
+    boost, lowest = np.float32(256 / (256 - threshold)), np.uint8(threshold)
+    for row in range(len(x)):
+        for unit in range(len(bias)):
+            value, rise = _rectify(x[row, unit] + bias[unit])
+            factor = boost if draws[row, unit] >= lowest else np.float32(0)
+            x[row, unit], slope[row, unit] = factor * value, factor * rise
+
+
+@lean_kernel
+def _through_gate(gradient: np.ndarray, slope: np.ndarray, by_sum: np.ndarray, by_bias: np.ndarray) -> None:
+    for row in range(len(slope)):
+        for unit in range(len(by_bias)):
+            value = gradient[row, unit] * slope[row, unit]
+            by_sum[row, unit] = value
+            by_bias[unit] += value

@@ -1,22 +1,22 @@
 """The network: embeddings, a learned scale for each input, then fully connected layers."""
 
-from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
 
-from .columns import Columns
-from .embeddings import Learn, look_up, periodic
-from .layers import Backward, Parameter, activate, linear, scale
+from .columns import Columns, Rows
+from .embeddings import WAVE_OUTPUTS, Learn, look_up, periodic
+from .layers import Dropout, Parameter, gate_in_place, hidden, linear, scale
+from .product import product
 
 Weights = dict[str, np.ndarray]
-WAVES, WAVE_OUTPUTS = 8, 3
-BLOCK_ROWS = 512
+WAVES = 8
+BLOCK_ROWS = 240
 VECTOR_RATE = 0.3
 
 
 def initial_weights(
-    columns: Columns, hidden: list[int], baseline: np.ndarray, frequency: float, rng: np.random.Generator
+    columns: Columns, widths: list[int], baseline: np.ndarray, frequency: float, rng: np.random.Generator
 ) -> Weights:
     """Random weights for a network whose outputs start near ``baseline``."""
     n_numbers = len(columns.numeric)
@@ -30,10 +30,10 @@ def initial_weights(
         "mixture": rng.normal(0, 0.6 / WAVES**0.5, (n_numbers, n_mixed, n_waves)),
         "table": np.concatenate([np.empty(0), *tables], axis=None),
         "scale": np.ones(n_inputs),
-        "head": rng.normal(0, 0.1 / hidden[-1] ** 0.5, (hidden[-1], len(baseline))),
+        "head": rng.normal(0, 0.1 / widths[-1] ** 0.5, (widths[-1], len(baseline))),
         "head_bias": baseline,
     }
-    for layer, (n_in, n_out) in enumerate(pairwise([n_inputs, *hidden])):
+    for layer, (n_in, n_out) in enumerate(pairwise([n_inputs, *widths])):
         weights[f"weight{layer}"] = rng.normal(0, (2 / max(n_in, 1)) ** 0.5, (n_in, n_out))
         weights[f"bias{layer}"] = np.zeros(n_out)
     return {name: value.astype(np.float32) for name, value in weights.items()}
@@ -62,39 +62,57 @@ class Network:
         """Everything that is learned."""
         return [*self.waves, self.table, self.scale, *self.head, *(p for pair in self.hidden for p in pair)]
 
-    def __call__(
-        self, X: np.ndarray, dropout: Callable[[np.ndarray], tuple[np.ndarray, Backward]] | None = None
-    ) -> tuple[np.ndarray, Learn]:
-        """The outputs for raw rows, and a function that takes their gradient to the parameters."""
-        tape: list[Backward] = []
-
-        def record(output: np.ndarray, backward: Backward) -> np.ndarray:
+    def __call__(self, rows: Rows, dropout: Dropout | None = None) -> tuple[np.ndarray, Learn]:
+        """The outputs, and a function that takes their gradient to the parameters."""
+        x, learn_inputs = self._embed(rows)
+        tape = []
+        for depth, layer in enumerate(self.hidden):
+            x, backward = hidden(x, *layer, dropout, transposes=depth == 0)
             tape.append(backward)
-            return output
-
-        numbers = self.columns.numbers(X)
-        waves, learn_waves = periodic(numbers, *self.waves)
-        vectors, learn_vectors = look_up(self.columns.positions(X), self.table)
-        x = record(*scale(np.hstack([waves, vectors, numbers, self.columns.gaps(X)]), self.scale))
-        for layer in self.hidden:
-            x = record(*linear(x, *layer))
-            x = record(*activate(x))
-            if dropout:
-                x = record(*dropout(x))
+        outputs, through_head = linear(x, *self.head)
 
         def learn(gradient: np.ndarray) -> None:
+            gradient = through_head(gradient)
             for backward in reversed(tape):
                 gradient = backward(gradient)
-            if waves.size:
-                learn_waves(gradient[:, : waves.shape[1]])
-            if vectors.size:
-                learn_vectors(gradient[:, waves.shape[1] :][:, : vectors.shape[1]])
+            learn_inputs(gradient)
 
-        return record(*linear(x, *self.head)), learn
+        return outputs, learn
 
-    def predict(self, X: np.ndarray) -> np.ndarray:
+    def predict(self, rows: Rows) -> np.ndarray:
         """The outputs for any number of rows, in blocks that fit in the cache."""
-        return np.vstack([self(X[start : start + BLOCK_ROWS])[0] for start in range(0, len(X), BLOCK_ROWS)])
+        return np.concatenate([self._predict_block(block) for block in rows.blocks(BLOCK_ROWS)])
+
+    def _predict_block(self, rows: Rows) -> np.ndarray:
+        x, _ = self._embed(rows)
+        for weight, bias in self.hidden:
+            x = product(x, weight.value)
+            gate_in_place(x, bias.value)
+        weight, bias = self.head
+        return product(x, weight.value) + bias.value
+
+    def _embed(self, rows: Rows) -> tuple[np.ndarray, Learn]:
+        """The scaled inputs of the first layer: waves, category vectors, numbers and marks of gaps."""
+        columns = self.columns
+        n_numbers, n_mixed, _ = self.weights["mixture"].shape
+        inputs = np.empty((len(self.scale.value), len(rows.numbers)), self.scale.value.dtype)
+        waves = slice(n_numbers * n_mixed)
+        vectors = slice(waves.stop, waves.stop + len(columns.owner))
+        numbers = inputs[vectors.stop :]
+        numbers[:] = rows.numbers.T
+        parts = []
+        if waves.stop:
+            parts.append((waves, periodic(numbers[:n_numbers], *self.waves, inputs[waves])))
+        if len(columns.owner):
+            parts.append((vectors, look_up(rows.starts, columns.owner, columns.offset, self.table, inputs[vectors])))
+        scaled, through_scale = scale(inputs.T, self.scale)
+
+        def learn(gradient: np.ndarray) -> None:
+            gradient = np.ascontiguousarray(through_scale(gradient.T).T)
+            for part, learn_part in parts:
+                learn_part(gradient[part])
+
+        return scaled, learn
 
 
 def _affine(weight: np.ndarray, bias: np.ndarray, rate: float = 1, rotate: bool = False) -> tuple[Parameter, Parameter]:

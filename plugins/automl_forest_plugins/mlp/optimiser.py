@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from automl_forest_plugins.compiled import kernel
+from automl_forest_plugins.compiled import lean_kernel
 
 from .layers import Parameter
+from .product import quickest_product
 
 MEAN_MEMORY, SQUARE_MEMORY = np.float32(0.9), np.float32(0.95)
 MAX_ROTATED_INPUTS = 512
@@ -45,7 +46,7 @@ class Soap(Adam):
             self.covariance += gradient @ gradient.T
         if self.steps == self.next_turn:
             self._turn()
-        return self.basis @ super().direction(self.basis.T @ gradient)
+        return quickest_product(self.basis, super().direction(quickest_product(self.basis.T, gradient)))
 
     def _turn(self) -> None:
         """Renew the basis: often at first, when it changes quickly, and then seldom."""
@@ -74,7 +75,7 @@ class Optimiser:
                 parameter.gradient = None
 
 
-@kernel(fastmath=True, error_model="numpy")
+@lean_kernel(fastmath=True)
 def _adam(gradient: np.ndarray, mean: np.ndarray, square: np.ndarray, correction: float, direction: np.ndarray) -> None:
     one, tiny = np.float32(1), np.float32(1e-16)
     for i in range(len(gradient)):
@@ -84,7 +85,7 @@ def _adam(gradient: np.ndarray, mean: np.ndarray, square: np.ndarray, correction
         direction[i] = np.float32(correction) * mean[i] / (np.sqrt(square[i]) + np.float32(1e-8))
 
 
-@kernel(fastmath=True)
+@lean_kernel(fastmath=True)
 def _descend(value: np.ndarray, direction: np.ndarray, rate: float, kept: float) -> None:
     for i in range(len(value)):
         moved = np.float32(kept) * value[i] - np.float32(rate) * direction[i]

@@ -1,13 +1,12 @@
 """The training loop."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from automl_forest.contract.monitor import Monitor
 
-from .layers import drop
+from .layers import Dropout
 from .network import Network, Weights
 from .objectives import Objective
 from .optimiser import Optimiser
@@ -65,13 +64,15 @@ class Trainer:
         n_steps = self.epochs * steps_per_epoch
         row_shares = (weight / weight.mean() / self.batch_size).astype(np.float32)[:, None]
         best, noise, reported_step = average.network.weights, 1.0, 0
+        inputs, watched = network.columns.read(X), network.columns.read(monitor.X if monitor else X[:0])
         schedule = progress_by_step(n_steps, monitor, n_steps * self.batch_size)
         for step, (progress, rows) in enumerate(zip(schedule, batches(len(X), self.batch_size, rng))):
             dropout = self.dropout * noise * min(1, step / steps_per_epoch / DROPOUT_EPOCHS)
-            outputs, learn = network(X[rows], partial(drop, share=dropout, rng=rng) if dropout > 0.01 else None)
+            outputs, learn = network(inputs.take(rows), Dropout(dropout, rng) if dropout > 0.01 else None)
             residuals, gradient = objective.errors(outputs, y[rows])
-            learn(gradient * row_shares[rows])
-            unexplained = float(np.vdot(residuals * row_shares[rows], residuals)) / (objective.variance + 1e-9)
+            shares = row_shares.take(rows, axis=0)
+            learn(gradient * shares)
+            unexplained = float(np.vdot(residuals * shares, residuals)) / (objective.variance + 1e-9)
             noise += 0.05 * (min(unexplained, 1) - noise)
             decay = self.weight_decay * (1 + 75 * noise / max(steps_per_epoch, 8))
             optimiser.step(self.learning_rate * rate_share(progress), decay)
@@ -84,7 +85,7 @@ class Trainer:
             mark = int(progress * REPORTS)  # The same on any number of rows, so that a refit can stop there.
             if progress == 1 or (affordable and mark > monitor.step):
                 reported_step = step
-                if monitor.report(mark, objective.predict(average.network.predict(monitor.X))):
+                if monitor.report(mark, objective.predict(average.network.predict(watched))):
                     best = _copy(average.network.weights)
                 if monitor.should_stop(PATIENCE) and monitor.time_used < 1:  # Time ends the schedule itself.
                     break
