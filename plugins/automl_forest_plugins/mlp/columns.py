@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from automl_forest.contract.storable import Storable
-from automl_forest_plugins.compiled import lean_kernel
+from automl_forest_plugins.compiled import inlined, lean_kernel
 
 CATEGORY_WIDTH = 8
 MAX_LEVELS = 20_000
 MIN_COUNT = 3
 SAMPLE_ROWS = 20_000
 CLIP = 3.0
+KNOTS = 33
 
 
 class Rows(NamedTuple):
@@ -32,12 +34,17 @@ class Rows(NamedTuple):
 
 
 class Columns(Storable):
-    """Scales numbers by their median and quartiles, marks their gaps, and numbers the categories."""
+    """Scales numbers by their median and quartiles or by rank, marks their gaps, and numbers the categories."""
 
-    def __init__(self, X: np.ndarray, categorical: np.ndarray, rng: np.random.Generator) -> None:
+    knots: np.ndarray | None = None
+    """For scaling by rank: quantiles of each column, between which a broken line leads to normal scores."""
+
+    def __init__(self, X: np.ndarray, categorical: np.ndarray, rng: np.random.Generator, by_rank: bool = False) -> None:
         self.numeric, self.categorical = np.flatnonzero(~categorical), np.flatnonzero(categorical)
         sample = X if len(X) <= SAMPLE_ROWS else X[rng.integers(len(X), size=SAMPLE_ROWS)]
         self._fit_numbers(sample[:, self.numeric])
+        if by_rank:
+            self._fit_ranks(sample[:, self.numeric])
         self._fit_categories(X[:, self.categorical])
 
     def _fit_numbers(self, numbers: np.ndarray) -> None:
@@ -50,6 +57,18 @@ class Columns(Storable):
         varies = spread > 0
         self.gappy = self.numeric[gaps.any(axis=0)]
         self.numeric, self.centre, self.spread = self.numeric[varies], median[varies], spread[varies]
+
+    def _fit_ranks(self, numbers: np.ndarray) -> None:
+        knots, scores = np.empty((2, numbers.shape[1], KNOTS))
+        for at, column in enumerate(numbers.T):
+            ordered = np.sort(column[~np.isnan(column)])
+            values = ordered[np.linspace(0, len(ordered) - 1, KNOTS).round().astype(np.intp)]
+            ranks = (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / 2
+            knots[at] = (values - self.centre[at]) / self.spread[at]
+            scores[at] = 0.75 * ndtri(np.clip(ranks / len(ordered), 0.005, 0.995))  # Quartiles stay 1 apart.
+        lengths = np.diff(knots)
+        self.knots, self.lowest = knots, scores[:, 0].copy()
+        self.slopes = np.diff(scores) / np.where(lengths, lengths, 1)
 
     def _fit_categories(self, codes: np.ndarray) -> None:
         """Give a vector to each repeated code. A column's other codes and its gaps share its first vector.
@@ -75,25 +94,55 @@ class Columns(Storable):
         self.offset = np.arange(len(self.owner)) - np.searchsorted(self.owner, self.owner)
 
     def read(self, X: np.ndarray) -> Rows:
-        """Numbers are smoothly clipped, with gaps at the median. Columns that had gaps in training get a mark."""
+        """Numbers are bounded, with gaps at the median."""
         X = np.ascontiguousarray(X, np.float32)
         numbers = np.empty((len(X), len(self.numeric) + len(self.gappy)), np.float32)
         starts = np.empty((len(X), len(self.categorical)), np.int32)
-        _read_numbers(X, self.numeric, self.centre, self.spread, self.gappy, numbers)
+        if self.knots is None:
+            _read_clipped(X, self.numeric, self.centre, self.spread, numbers)
+        else:
+            _read_ranked(X, self.numeric, self.centre, self.spread, self.knots, self.lowest, self.slopes, numbers)
+        if len(self.gappy):
+            numbers[:, len(self.numeric) :] = self.gaps(X)
         _read_codes(X, self.categorical, self.first_slot, self.last_slot, self.starts, starts)
         return Rows(numbers, starts)
 
+    def gaps(self, X: np.ndarray) -> np.ndarray:
+        """Whether each value is missing, for the numeric columns that had gaps in training."""
+        return np.isnan(X[:, self.gappy])
+
+
+@inlined
+def _scaled(value: float, centre: float, spread: float) -> float:
+    return 0.0 if np.isnan(value) else (value - centre) / spread
+
 
 @lean_kernel
-def _read_numbers(
-    X: np.ndarray, numeric: np.ndarray, centre: np.ndarray, spread: np.ndarray, gappy: np.ndarray, output: np.ndarray
+def _read_clipped(X: np.ndarray, numeric: np.ndarray, centre: np.ndarray, spread: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(X)):
+        for at in range(len(numeric)):
+            scaled = _scaled(X[row, numeric[at]], centre[at], spread[at])
+            out[row, at] = scaled / np.sqrt(1 + scaled * scaled * (1 / CLIP**2))
+
+
+@lean_kernel(fastmath={"reassoc", "contract"})
+def _read_ranked(
+    X: np.ndarray,
+    numeric: np.ndarray,
+    centre: np.ndarray,
+    spread: np.ndarray,
+    knots: np.ndarray,
+    lowest: np.ndarray,
+    slopes: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     for row in range(len(X)):
         for at in range(len(numeric)):
-            scaled = (X[row, numeric[at]] - centre[at]) / spread[at]
-            output[row, at] = 0 if np.isnan(scaled) else scaled / np.sqrt(1 + scaled * scaled * (1 / CLIP**2))
-        for at in range(len(gappy)):
-            output[row, len(numeric) + at] = np.isnan(X[row, gappy[at]])
+            scaled, score = _scaled(X[row, numeric[at]], centre[at], spread[at]), lowest[at]
+            for piece in range(slopes.shape[1]):
+                start, end = knots[at, piece], knots[at, piece + 1]
+                score += slopes[at, piece] * (min(max(scaled, start), end) - start)
+            out[row, at] = score
 
 
 @lean_kernel
@@ -104,5 +153,3 @@ def _read_codes(
         for at in range(len(categorical)):
             code = X[row, categorical[at]]
             output[row, at] = starts[first[at] + (int(code) + 1 if 0 <= code < last[at] else 0)]
-
-

@@ -113,7 +113,9 @@ def _gather(starts: np.ndarray, owner: np.ndarray, offset: np.ndarray, table: np
 
 
 @lean_kernel
-def _scatter(starts: np.ndarray, owner: np.ndarray, offset: np.ndarray, gradient: np.ndarray, total: np.ndarray) -> None:
+def _scatter(
+    starts: np.ndarray, owner: np.ndarray, offset: np.ndarray, gradient: np.ndarray, total: np.ndarray
+) -> None:
     for row in range(len(starts)):
         for entry in range(len(owner)):
             total[np.uintp(starts[row, owner[entry]] + offset[entry])] += gradient[entry, row]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_random_state, check_scalar
-from sklearn.utils._param_validation import Interval
+from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
@@ -18,7 +18,8 @@ from automl_forest_plugins.inputs import TABLE, check_rows
 
 from .columns import Columns
 from .network import Network, initial_weights
-from .objectives import Classes, Objective, Values
+from .objectives import Classes, Histogram, Objective, Values
+from .optimiser import MATRIX_RULES
 from .sizing import usual_batch_size
 from .training import Trainer
 
@@ -36,6 +37,8 @@ class MLP(Storable, BaseEstimator):
         "weight_decay": [Interval(Real, 0, None, closed="left")],
         "dropout": [Interval(Real, 0, 1, closed="left")],
         "frequency": [Interval(Real, 0, None, closed="left")],
+        "scaling": [StrOptions({"robust", "quantile"})],
+        "optimiser": [StrOptions(set(MATRIX_RULES))],
         "label_smoothing": [Interval(Real, 0, 1, closed="left")],
         "random_state": ["random_state"],
     }
@@ -48,6 +51,8 @@ class MLP(Storable, BaseEstimator):
     weight_decay: float = 0.02
     dropout: float = 0.2
     frequency: float = 1.5
+    scaling: str = "robust"
+    optimiser: str = "soap"
     random_state: int | np.random.RandomState | None = None
 
     def _train(
@@ -61,11 +66,11 @@ class MLP(Storable, BaseEstimator):
     ) -> Self:
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         self.objective_ = objective
-        self.columns_ = Columns(X, _category_mask(X, categorical), rng)
+        self.columns_ = Columns(X, _category_mask(X, categorical), rng, by_rank=self.scaling == "quantile")
         hidden = [self.width] * self.depth
         weights = initial_weights(self.columns_, hidden, objective.baseline, self.frequency, rng)
         batch_size = min(self.batch_size or usual_batch_size(len(X)), len(X))
-        trainer = Trainer(self.epochs, batch_size, self.learning_rate, self.weight_decay, self.dropout)
+        trainer = Trainer(self.epochs, batch_size, self.learning_rate, self.weight_decay, self.dropout, self.optimiser)
         self.weights_ = trainer.train(Network(self.columns_, weights), objective, X, y, weight, monitor, rng)
         self._build_network()
         return self
@@ -103,6 +108,8 @@ class MLPClassifier(ClassifierMixin, MLP):
     weight_decay : its strength on a noiseless table. It rises on short, noisy ones.
     dropout : the share of units dropped on pure noise. It falls as the targets are explained.
     frequency : the initial spread of the periodic embeddings' frequencies, or 0 for no such embeddings.
+    scaling : ``"robust"`` for each number's median and quartiles, or ``"quantile"`` for normal scores of its ranks.
+    optimiser : ``"soap"`` or ``"muon"``, for the hidden layers' matrices. Everything else is learned by Adam.
     label_smoothing : the share of each label that is spread over all classes.
     random_state : seeds the weights and the order of the rows.
     """
@@ -158,7 +165,9 @@ class MLPRegressor(RegressorMixin, MLP):
         self.target_shape_ = targets.shape[1:]
         targets = targets.reshape(len(table), -1).astype(np.float64)
         table, targets, weight = _weighted_rows(table, targets, sample_weight)
-        return self._train(table, targets, weight, Values(targets, weight, quantile), categorical, monitor)
+        is_one_mean = quantile is None and targets.shape[1] == 1
+        objective = Histogram(targets, weight) if is_one_mean else Values(targets, weight, quantile)
+        return self._train(table, targets, weight, objective, categorical, monitor)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The predicted targets, shaped as in training."""

@@ -28,7 +28,7 @@ class Parameter:
     decay: float = 1.0
     """Multiplies the weight decay."""
     rotate: bool = False
-    """Whether this matrix is worth a change of basis; see `optimiser.Soap`."""
+    """Whether this matrix is worth a change of basis; see `optimiser.Basis`."""
     gradient: np.ndarray | None = None
 
     def add_gradient(self, gradient: np.ndarray) -> None:

@@ -12,7 +12,7 @@ from .product import product
 Weights = dict[str, np.ndarray]
 WAVES = 8
 BLOCK_ROWS = 240
-VECTOR_RATE = 0.3
+VECTOR_RATE, MATRIX_RATE, WAVE_RATE = 0.2, 2 / 3, 2 / 3
 
 
 def initial_weights(
@@ -27,14 +27,14 @@ def initial_weights(
     weights = {
         "frequency": rng.normal(0, frequency, (n_numbers, n_waves, 1)),
         "phase": rng.uniform(-np.pi, np.pi, (n_numbers, n_waves, 1)),
-        "mixture": rng.normal(0, 0.6 / WAVES**0.5, (n_numbers, n_mixed, n_waves)),
+        "mixture": rng.normal(0, 0.2 / WAVES**0.5, (n_numbers, n_mixed, n_waves)),
         "table": np.concatenate([np.empty(0), *tables], axis=None),
         "scale": np.ones(n_inputs),
         "head": rng.normal(0, 0.1 / widths[-1] ** 0.5, (widths[-1], len(baseline))),
         "head_bias": baseline,
     }
     for layer, (n_in, n_out) in enumerate(pairwise([n_inputs, *widths])):
-        weights[f"weight{layer}"] = rng.normal(0, (2 / max(n_in, 1)) ** 0.5, (n_in, n_out))
+        weights[f"weight{layer}"] = rng.normal(0, (4 / max(n_in, 1)) ** 0.5, (n_in, n_out))
         weights[f"bias{layer}"] = np.zeros(n_out)
     return {name: value.astype(np.float32) for name, value in weights.items()}
 
@@ -45,8 +45,8 @@ class Network:
     def __init__(self, columns: Columns, weights: Weights) -> None:
         self.columns, self.weights = columns, weights
         self.waves = (
-            Parameter(weights["frequency"], decay=0),
-            Parameter(weights["phase"], decay=0),
+            Parameter(weights["frequency"], WAVE_RATE, decay=0),
+            Parameter(weights["phase"], WAVE_RATE, decay=0),
             Parameter(weights["mixture"], VECTOR_RATE, decay=2),
         )
         # Thousands of categories, each seen a few times, are the first thing to be memorised.
@@ -117,5 +117,5 @@ class Network:
 
 def _affine(weight: np.ndarray, bias: np.ndarray, rate: float = 1, rotate: bool = False) -> tuple[Parameter, Parameter]:
     """Wide layers take small steps, so that one learning rate suits every width."""
-    rate /= max(len(weight), 64) ** 0.5
+    rate *= MATRIX_RATE / max(len(weight), 64) ** 0.5
     return Parameter(weight, rate, rotate=rotate), Parameter(bias, VECTOR_RATE, decay=0)

@@ -3,10 +3,16 @@
 import numpy as np
 
 from automl_forest.contract.storable import Storable
+from automl_forest_plugins.compiled import lean_kernel
+
+BINS = 16
 
 
 class Classes(Storable):
     """Cross-entropy on the softmax of the outputs."""
+
+    decay = 1.8
+    """Multiplies the weight decay. Nothing else keeps a classifier from growing too sure."""
 
     def __init__(self, y: np.ndarray, weight: np.ndarray, n_classes: int, smoothing: float) -> None:
         self.smoothing = smoothing
@@ -15,9 +21,8 @@ class Classes(Storable):
         self.variance = float(1 - self.shares @ self.shares)
 
     def predict(self, outputs: np.ndarray) -> np.ndarray:
-        """Class probabilities. Their floor keeps gradients clear of slow denormal numbers."""
-        odds = np.exp(np.maximum(outputs - outputs.max(axis=1, keepdims=True), -25))
-        return odds / odds.sum(axis=1, keepdims=True)
+        """Class probabilities."""
+        return softmax(outputs)
 
     def errors(self, outputs: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The residuals, and the gradient of each row's loss."""
@@ -29,6 +34,8 @@ class Classes(Storable):
 
 class Values(Storable):
     """Squared error, or pinball loss at a quantile, on standardised targets."""
+
+    decay = 1.0
 
     def __init__(self, y: np.ndarray, weight: np.ndarray, quantile: float | None) -> None:
         self.quantile = quantile
@@ -46,10 +53,66 @@ class Values(Storable):
 
     def errors(self, outputs: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The residuals, and the gradient of each row's loss."""
-        residuals = outputs - ((y - self.mean) / self.deviation).astype(outputs.dtype)
+        residuals = outputs - self._standardised(y).astype(outputs.dtype)
         if self.quantile is None:
             return residuals, residuals
         return residuals, ((residuals > 0) - self.quantile).astype(outputs.dtype)
 
+    def _standardised(self, y: np.ndarray) -> np.ndarray:
+        return (y - self.mean) / self.deviation
+
+
+class Histogram(Values):
+    """The mean of one target, by way of its distribution: the outputs give the odds of a few fixed values.
+
+    Learning the whole distribution makes better features than learning the mean alone, and outliers pull less.
+    The loss is the cross-entropy, plus the squared error of the mean as a share of the batch's.
+    """
+
+    decay = 0.6
+
+    def __init__(self, y: np.ndarray, weight: np.ndarray) -> None:
+        super().__init__(y, weight, quantile=None)
+        targets = self._standardised(y)[:, 0]
+        by_rank = np.quantile(targets, np.linspace(0, 1, BINS))
+        by_distance = np.linspace(targets.min(), targets.max(), BINS)
+        self.centres = np.unique(((by_rank + by_distance) / 2).astype(np.float32))
+        nearest = self._places(targets).round().astype(np.intp)
+        self.baseline = np.log(np.bincount(nearest, weight, len(self.centres)) / weight.sum() + 1e-3)
+
+    def predict(self, outputs: np.ndarray) -> np.ndarray:
+        return super().predict(softmax(outputs) @ self.centres[:, None])
+
+    def errors(self, outputs: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        gradient, targets = softmax(outputs), self._standardised(y)[:, 0]
+        means = gradient @ self.centres
+        residuals = means - targets.astype(means.dtype)
+        pulls = residuals / (0.01 + residuals @ residuals / len(y))
+        _odds_to_gradient(gradient, self.centres, means, pulls, self._places(targets))
+        return residuals[:, None], gradient
+
+    def _places(self, targets: np.ndarray) -> np.ndarray:
+        """Where each target lies among the centres. Its label is shared by the two beside it."""
+        return np.interp(targets, self.centres, np.arange(len(self.centres)))
+
 
 Objective = Classes | Values
+
+
+def softmax(outputs: np.ndarray) -> np.ndarray:
+    """Probabilities. Their floor keeps gradients clear of slow denormal numbers."""
+    columns = outputs.T.copy()  # With rows last, numpy's inner loops are long.
+    columns -= columns.max(axis=0)
+    np.exp(np.maximum(columns, -25, out=columns), out=columns)
+    columns /= columns.sum(axis=0)
+    return np.ascontiguousarray(columns.T)
+
+
+@lean_kernel(fastmath=True)
+def _odds_to_gradient(
+    odds: np.ndarray, centres: np.ndarray, means: np.ndarray, pulls: np.ndarray, places: np.ndarray
+) -> None:
+    for row in range(len(odds)):
+        for at in range(len(centres)):
+            label = max(0, 1 - abs(places[row] - at))
+            odds[row, at] += odds[row, at] * pulls[row] * (centres[at] - means[row]) - label

@@ -29,6 +29,8 @@ def space(trial: Trial) -> Params:
         "weight_decay": trial.suggest_float("weight_decay", 0.004, 0.08, log=True),
         "dropout": trial.suggest_float("dropout", 0.0, 0.5),
         "frequency": trial.suggest_float("frequency", 0.0, 8.0, step=0.5),
+        "scaling": trial.suggest_categorical("scaling", ["robust", "quantile"]),
+        "optimiser": trial.suggest_categorical("optimiser", ["soap", "muon"]),
     }
 
 
@@ -113,4 +115,5 @@ def stored_types() -> dict[str, str]:
         "mlp.columns": f"{HOME}.columns:Columns",
         "mlp.classes": f"{HOME}.objectives:Classes",
         "mlp.values": f"{HOME}.objectives:Values",
+        "mlp.histogram": f"{HOME}.objectives:Histogram",
     }

@@ -47,6 +47,7 @@ class Trainer:
     learning_rate: float
     weight_decay: float
     dropout: float
+    matrix_rule: str
 
     def train(
         self,
@@ -59,7 +60,7 @@ class Trainer:
         rng: np.random.Generator,
     ) -> Weights:
         """The averaged weights at the end, or at the monitor's best report."""
-        optimiser, average = Optimiser(network.parameters), Average(network)
+        optimiser, average = Optimiser(network.parameters, self.matrix_rule), Average(network)
         steps_per_epoch = len(X) // self.batch_size
         n_steps = self.epochs * steps_per_epoch
         row_shares = (weight / weight.mean() / self.batch_size).astype(np.float32)[:, None]
@@ -74,13 +75,13 @@ class Trainer:
             learn(gradient * shares)
             unexplained = float(np.vdot(residuals * shares, residuals)) / (objective.variance + 1e-9)
             noise += 0.05 * (min(unexplained, 1) - noise)
-            decay = self.weight_decay * (1 + 75 * noise / max(steps_per_epoch, 8))
+            decay = self.weight_decay * objective.decay * (1 + 75 * noise / max(steps_per_epoch, 8))
             optimiser.step(self.learning_rate * rate_share(progress), decay)
             average.update(progress)
 
             if monitor is None:
                 continue
-            # A report costs a third of training on as many rows; this keeps reports to a tenth of the time.
+            # A report costs a quarter of training on as many rows; this keeps reports under a tenth of the time.
             affordable = (step - reported_step) * self.batch_size >= 3 * len(monitor.X)
             mark = int(progress * REPORTS)  # The same on any number of rows, so that a refit can stop there.
             if progress == 1 or (affordable and mark > monitor.step):
