@@ -1,5 +1,4 @@
 import pickle
-from functools import partial
 from pkgutil import resolve_name
 
 import numpy as np
@@ -8,11 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 from scipy.stats import norm
 from sklearn import neural_network
 from sklearn.datasets import make_friedman1
 from sklearn.metrics import r2_score
+from sklearn.preprocessing import QuantileTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from automl_forest.contract.monitor import Countdown, Monitor
@@ -21,10 +21,12 @@ from automl_forest.contract.storable import Storable
 from automl_forest.testing import check_learner
 from automl_forest_plugins.mlp import MLPClassifier, MLPRegressor, plugin
 from automl_forest_plugins.mlp.columns import Columns
-from automl_forest_plugins.mlp.layers import Parameter, drop, linear
+from automl_forest_plugins.mlp.embeddings import periodic
+from automl_forest_plugins.mlp.layers import Dropout, Parameter, linear
 from automl_forest_plugins.mlp.network import Network, initial_weights
-from automl_forest_plugins.mlp.objectives import Classes, Values
+from automl_forest_plugins.mlp.objectives import Classes, Histogram, Values
 from automl_forest_plugins.mlp.optimiser import Optimiser
+from automl_forest_plugins.mlp.product import product
 from automl_forest_plugins.mlp.schedule import progress_by_step, rate_share
 
 SMALL = {"width": 24, "depth": 2, "epochs": 20, "random_state": 0}
@@ -74,7 +76,7 @@ def test_gradients_match_finite_differences(loss):
     network = Network(columns, {name: w + rng.normal(0, 0.2, w.shape) for name, w in weights.items()})
 
     def forward():
-        return network(X, partial(drop, share=0.25, rng=np.random.default_rng(1)))
+        return network(columns.read(X), Dropout(0.25, np.random.default_rng(1)))
 
     outputs, learn = forward()
     learn(objective.errors(outputs, y)[1])
@@ -89,14 +91,63 @@ def test_gradients_match_finite_differences(loss):
         assert (above - below) / 2 == pytest.approx(np.vdot(parameter.gradient, nudge), rel=1e-4)
 
 
-def test_rotation_solves_correlated_least_squares_that_adam_is_slow_on():
+def test_the_histograms_gradient_matches_finite_differences():
+    rng = np.random.default_rng(0)
+    y = rng.lognormal(size=(50, 1))
+    objective = Histogram(y, np.ones(50))
+    targets, centres = ((y - y.mean()) / y.std())[:, 0], objective.centres
+    labels = np.column_stack([np.interp(targets, centres, each) for each in np.eye(len(centres))])
+    outputs, nudge = rng.normal(size=labels.shape), rng.normal(0, 1e-6, labels.shape)
+
+    def total(outputs):
+        squared_error = np.mean((softmax(outputs, axis=1) @ centres - targets) ** 2)
+        return -(labels * log_softmax(outputs, axis=1)).sum() + len(y) / 2 * np.log(0.01 + squared_error)
+
+    slope = (total(outputs + nudge) - total(outputs - nudge)) / 2
+    assert slope == pytest.approx(np.vdot(objective.errors(outputs, y)[1], nudge), rel=1e-4)
+    np.testing.assert_allclose(objective.predict(np.log(labels + 1e-30)), y, atol=1e-5)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.integers(1, 20), st.integers(0, 40), st.integers(1, 100), st.sampled_from("CF"))
+def test_the_product_is_numpys_and_the_same_for_a_row_alone(n_rows, n_terms, n_columns, order):
+    rng = np.random.default_rng(0)
+    left = np.asarray(rng.standard_normal((n_rows, n_terms), np.float32), order=order)
+    right = rng.standard_normal((n_terms, n_columns), np.float32)
+    together = product(left, right)
+    np.testing.assert_allclose(together, left.astype(float) @ right, atol=2e-5)
+    np.testing.assert_array_equal(together, [product(row[None].copy(), right)[0] for row in left])
+
+
+def test_waves_are_numpys_sines():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-3, 3, (2, 500)).astype(np.float32)
+    frequency, phase = 8 * rng.standard_normal((2, 2, 8, 1), np.float32)
+    mixture, output = rng.standard_normal((2, 3, 8), np.float32), np.empty((6, 500), np.float32)
+    periodic(x, Parameter(frequency), Parameter(phase), Parameter(mixture), output)
+    expected = mixture @ np.sin(frequency * x[:, None].astype(float) + phase)
+    np.testing.assert_allclose(output, expected.reshape(6, -1), atol=5e-5)
+
+
+def test_scaling_by_rank_follows_scikit_learns():
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(3000, 2)).astype(np.float32)
+    expected = 0.75 * QuantileTransformer(output_distribution="normal").fit_transform(X)
+    columns = Columns(X, np.zeros(2, bool), rng, by_rank=True)
+    inner = np.abs(expected) < 1
+    np.testing.assert_allclose(columns.read(X).numbers[inner], expected[inner], atol=0.04)
+    np.testing.assert_allclose(columns.read([[np.nan, 1e30]]).numbers, [[0, 0.75 * norm.ppf(0.995)]], atol=0.01)
+
+
+@pytest.mark.parametrize("rule", ["soap", "muon"])
+def test_rotation_solves_correlated_least_squares_that_adam_is_slow_on(rule):
     rng = np.random.default_rng(0)
     X = (rng.normal(size=(200, 1)) + 0.05 * rng.normal(size=(200, 10))).astype(np.float32)
     y = X @ rng.normal(size=(10, 12)).astype(np.float32)
 
     def error(rotate):
         weight, bias = Parameter(np.zeros((10, 12), np.float32), rotate=rotate), Parameter(np.zeros(12))
-        optimiser = Optimiser([weight])
+        optimiser = Optimiser([weight], rule)
         for step in range(150):
             outputs, backward = linear(X, weight, bias)
             backward(outputs - y)
@@ -117,9 +168,10 @@ def test_idle_weights_never_become_denormal():
         assert ((values == 0) | (values >= np.finfo(np.float32).tiny)).all()
 
 
-def test_beats_scikit_learns_network_in_as_many_epochs():
+@pytest.mark.parametrize("params", [{}, {"scaling": "quantile", "optimiser": "muon"}])
+def test_beats_scikit_learns_network_in_as_many_epochs(params):
     X, y = make_friedman1(2000, noise=0.3, random_state=0)
-    ours = MLPRegressor(width=64, epochs=30, random_state=0).fit(X[:1500], y[:1500])
+    ours = MLPRegressor(width=64, epochs=30, random_state=0, **params).fit(X[:1500], y[:1500])
     peer = neural_network.MLPRegressor(
         hidden_layer_sizes=(64,) * 3, learning_rate_init=0.01, batch_size=128, random_state=0
     )
@@ -222,11 +274,13 @@ def test_anneals_within_its_time_even_after_a_slow_start(spent):
         elements=st.floats(width=32, allow_infinity=False) | st.just(np.nan),
     ),
     st.booleans(),
+    st.sampled_from(["robust", "quantile"]),
 )
 @pytest.mark.filterwarnings("ignore:.*encountered in reduce")  # scikit-learn sums X to look for infinities.
-def test_any_table_gives_the_same_probabilities_alone_and_in_a_batch(X, as_codes):
+def test_any_table_gives_the_same_probabilities_alone_and_in_a_batch(X, as_codes, scaling):
     X = np.floor(np.abs(X)) if as_codes else X
-    model = MLPClassifier(**SMALL).fit(X, np.arange(len(X)) % 2, categorical=np.full(X.shape[1], as_codes))
+    model = MLPClassifier(**SMALL, scaling=scaling)
+    model.fit(X, np.arange(len(X)) % 2, categorical=np.full(X.shape[1], as_codes))
     together = model.predict_proba(X)
     np.testing.assert_allclose(together.sum(axis=1), 1)
     np.testing.assert_allclose(together, [model.predict_proba(row[None])[0] for row in X], atol=1e-12)
@@ -253,6 +307,8 @@ def test_state_is_plain_data_of_named_types(kind):
     ("params", "arguments", "message"),
     [
         ({"dropout": 1}, {}, "dropout"),
+        ({"scaling": "rank"}, {}, "scaling"),
+        ({"optimiser": "sgd"}, {}, "optimiser"),
         ({}, {"quantile": 1.5}, "quantile"),
         ({}, {"categorical": [2, 3]}, "one boolean for each of the 4 columns"),
         ({}, {"categorical": ~MASK}, "Column 0 is categorical"),

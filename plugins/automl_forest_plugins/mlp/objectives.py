@@ -5,14 +5,14 @@ import numpy as np
 from automl_forest.contract.storable import Storable
 from automl_forest_plugins.compiled import lean_kernel
 
-BINS = 16
+from .sizing import BINS
 
 
 class Classes(Storable):
     """Cross-entropy on the softmax of the outputs."""
 
-    decay = 1.8
-    """Multiplies the weight decay. Nothing else keeps a classifier from growing too sure."""
+    decay = 2.0
+    """Multiplies the weight decay on a noiseless table, where nothing else keeps a classifier from growing too sure."""
 
     def __init__(self, y: np.ndarray, weight: np.ndarray, n_classes: int, smoothing: float) -> None:
         self.smoothing = smoothing

@@ -4,6 +4,9 @@ from math import log2
 
 from automl_forest.contract.specs import Params, Problem
 
+BINS = 16
+"""The outputs of a network that learns one numeric target."""
+
 
 def usual_batch_size(n_rows: int) -> int:
     """A power of two near three times the square root of the rows."""
@@ -18,10 +21,11 @@ def epoch_seconds(problem: Problem, params: Params) -> float:
     n_periodic = n_numbers if params.get("frequency", 1.5) else 0
     n_inputs = n_numbers + 3 * n_periodic + sum(min(levels, 8) for levels in problem.levels)
     fans_in = [n_inputs] + [width] * (depth - 1)
-    n_weights = width * (sum(fans_in) + problem.n_outputs)
+    n_outputs = BINS if problem.task == "regression" and problem.n_outputs == 1 else problem.n_outputs
+    n_weights = width * (sum(fans_in) + n_outputs)
     rotation = sum(n * n * (width + n / 4) for n in fans_in if n <= 512)
-    row = 7e-11 * n_weights + 1.5e-9 * width * depth + 5e-9 * n_inputs + 1.5e-8 * n_periodic
-    step = 1.5e-4 + 5e-11 * rotation + 6e-10 * (n_weights + 8 * sum(problem.levels))
+    row = 3.4e-11 * n_weights + 2e-9 * width * depth + 1.5e-9 * n_inputs + 8e-9 * (n_periodic + n_outputs)
+    step = 8e-5 + 4e-11 * rotation + 3e-10 * (n_weights + 8 * sum(problem.levels))
     return problem.n_rows * row + max(problem.n_rows // batch_size, 1) * step
 
 

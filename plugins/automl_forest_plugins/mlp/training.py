@@ -75,7 +75,7 @@ class Trainer:
             learn(gradient * shares)
             unexplained = float(np.vdot(residuals * shares, residuals)) / (objective.variance + 1e-9)
             noise += 0.05 * (min(unexplained, 1) - noise)
-            decay = self.weight_decay * objective.decay * (1 + 75 * noise / max(steps_per_epoch, 8))
+            decay = self.weight_decay * (objective.decay + 75 * noise / max(steps_per_epoch, 8))
             optimiser.step(self.learning_rate * rate_share(progress), decay)
             average.update(progress)
 
