@@ -1,10 +1,15 @@
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn.preprocessing import TargetEncoder
 from support import classifier, regressor
 
-from automl_forest_plugins.tabular.arithmetic import Arithmetic
+from automl_forest_plugins.tabular.arithmetic import OPERATIONS, Arithmetic
 from automl_forest_plugins.tabular.log_target import LogTarget
+from automl_forest_plugins.tabular.lookup import Lookup
 from automl_forest_plugins.tabular.target_encoding import TargetEncoding
 
 rng = np.random.default_rng(0)
@@ -19,6 +24,49 @@ def test_target_encoding_matches_scikit_learn():
         means * y.std() + y.mean(), TargetEncoder(smooth=8).fit(X, y).transform(new)[:, 0], rtol=1e-5
     )
     np.testing.assert_allclose(np.expm1(counts), [(X == 3).sum(), (X == 7).sum(), 0], rtol=1e-5)
+
+
+def test_all_gaps_are_one_value_and_so_are_both_zeros():
+    X = np.repeat([np.nan, 0, 1, 2, 3], 20)[:, None]
+    stage = TargetEncoding(smoothing=1e-9).fit(X, y := np.repeat([5.0, 4, 3, 2, 1], 20))
+    means = stage.transform(np.array([[np.nan], [-np.nan], [0.0], [-0.0], [0.5]]))[:, 0]
+    np.testing.assert_allclose(means * y.std() + y.mean(), [5, 5, 4, 4, 3], rtol=1e-5)
+
+
+@pytest.mark.parametrize("highest", [1, 300, 2**18, 2**64 - 1])
+def test_a_lookup_finds_what_an_index_finds(highest):
+    rng = np.random.default_rng(0)
+    for size in (1, 2, 7, 500):
+        numbers = rng.integers(highest, size=2 * size, dtype=np.uint64, endpoint=True)
+        table = np.unique(numbers[:size])
+        numbers = np.append(numbers, np.array([0, highest], np.uint64))
+        np.testing.assert_array_equal(Lookup(table).find(numbers, absent=-1), pd.Index(table).get_indexer(numbers))
+
+
+def test_arithmetic_matches_numpy_on_gaps_zeros_and_unseen_groups():
+    X = np.random.default_rng(0).choice(np.array([np.nan, 0, 1, 2, 3, 7, 1e25], np.float32), (300, 2))
+    means = np.array([10, 20, 30], np.float32)
+    pairs = np.array([(operation, 0, 1) for operation in range(4)])
+    stage = Arithmetic.from_state({"pairs_": pairs, "groups_": [(0, 1, means)]})
+    with np.errstate(all="ignore"):
+        relative = X[:, 1] - np.select([X[:, 0] == 0, X[:, 0] == 1], means[:2], means[2])
+        expected = np.column_stack([*(operation(*X.T) for operation in OPERATIONS), relative])
+    np.testing.assert_array_equal(stage.transform(X), np.where(np.abs(expected) < 1e30, expected, np.nan))
+    with pytest.raises(IndexError):
+        stage.transform(X[:, :1])
+
+
+def test_predicting_imports_nothing_that_only_fitting_needs(tmp_path):
+    X = pd.DataFrame(np.random.default_rng(0).integers(9, size=(200, 3)), columns=list("abc"))
+    stages = ["target_encoding", "arithmetic"]
+    regressor(learners="linear", stages=stages, cv=2).fit(X, X["a"] / (1 + X["b"])).save(tmp_path / "it.model")
+    script = """
+import sys, pandas, automl_forest
+automl_forest.load("it.model").predict(pandas.DataFrame({"a": [1], "b": [2], "c": [3]}))
+assert "automl_forest_plugins.tabular.arithmetic" in sys.modules
+assert "lightgbm" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
 def test_a_pair_of_integer_codes_is_found():

@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
+from automl_forest_plugins.compiled import kernel
 from automl_forest_plugins.inputs import Folds
 from automl_forest_plugins.tabular.screening import rough_errors
 from automl_forest_plugins.tabular.supervised import CrossFitted
@@ -13,7 +14,9 @@ SCREENED_ROWS = 10_000
 NUMERIC_COLUMNS = 10
 GROUPING_COLUMNS = 3
 BINS = 16
+LARGEST = np.float32(1e30)
 OPERATIONS = (np.add, np.subtract, np.multiply, np.divide)
+"""What the first number of a pair stands for."""
 
 
 @dataclass(repr=False, eq=False)
@@ -36,7 +39,7 @@ class Arithmetic(CrossFitted):
         grouping = [column for column in ranked if varied[column] and categorical[column]][:GROUPING_COLUMNS]
 
         self.pairs_ = np.array(
-            [(operation, *pair) for pair in combinations(numeric, 2) for operation in range(4)], int
+            [(operation, *pair) for pair in combinations(numeric, 2) for operation in range(len(OPERATIONS))], int
         ).reshape(-1, 3)
         self.groups_ = [(int(by), int(of), _group_means(X[:, by], X[:, of])) for by in grouping for of in numeric[:5]]
         candidates = self.transform(sample)
@@ -46,14 +49,29 @@ class Arithmetic(CrossFitted):
         return self.transform(X)
 
     def transform(self, X: np.ndarray) -> np.ndarray:
+        X = np.ascontiguousarray(X, np.float32)
         features = np.empty((len(X), len(self.pairs_) + len(self.groups_)), np.float32)
-        with np.errstate(all="ignore"):
-            for at, (operation, left, right) in enumerate(self.pairs_.tolist()):
-                features[:, at] = OPERATIONS[operation](X[:, left], X[:, right])
-            for at, (by, of, means) in enumerate(self.groups_, len(self.pairs_)):
-                features[:, at] = X[:, of] - means[np.fmin(X[:, by], len(means) - 1).astype(int)]
-        features[~(np.abs(features) < 1e30)] = np.nan
+        _combine(X, self.pairs_, features)
+        for at, (by, of, means) in enumerate(self.groups_, len(self.pairs_)):
+            _subtract_means(X, by, of, means, features, at)
         return features
+
+
+@kernel(boundscheck=True, error_model="numpy")
+def _combine(X: np.ndarray, pairs: np.ndarray, features: np.ndarray) -> None:
+    for row in range(len(X)):
+        for at in range(len(pairs)):
+            left, right = X[row, pairs[at, 1]], X[row, pairs[at, 2]]
+            value = (left + right, left - right, left * right, left / right)[pairs[at, 0]]
+            features[row, at] = value if abs(value) < LARGEST else np.nan
+
+
+@kernel(boundscheck=True)
+def _subtract_means(X: np.ndarray, by: int, of: int, means: np.ndarray, features: np.ndarray, at: int) -> None:
+    for row in range(len(X)):
+        group = int(X[row, by]) if X[row, by] < len(means) else -1
+        value = X[row, of] - means[group]
+        features[row, at] = value if abs(value) < LARGEST else np.nan
 
 
 def _most_telling(candidates: np.ndarray, errors: np.ndarray, count: int) -> np.ndarray:
@@ -62,11 +80,14 @@ def _most_telling(candidates: np.ndarray, errors: np.ndarray, count: int) -> np.
     if n_bins < 2 or not candidates.size:
         return np.array([], int)
     size = len(errors) // n_bins
-    order = np.argsort(np.ascontiguousarray(candidates.T), axis=1)[:, : size * n_bins].reshape(-1, n_bins, size)
+    gaps_last = np.fmin(candidates.T, np.inf, order="C")  # A single NaN makes a sort several times slower.
+    order = np.argsort(gaps_last, axis=1)[:, : size * n_bins].reshape(-1, n_bins, size)
     left, running = np.ascontiguousarray(errors.T, np.float32), np.arange(len(order))
+    averaging = np.full(size, 1 / size, np.float32)
     kept: list[int] = []
     while len(running) and len(kept) < count:
-        means = np.stack([error[order[running]].mean(axis=2) for error in left])
+        bins = order[running]
+        means = np.stack([error.take(bins) @ averaging for error in left])
         ranking = np.argsort(-np.square(means).sum(axis=(0, 2)), kind="stable")
         kept.append(running[ranking[0]])
         left[:, order[kept[-1]]] -= means[:, ranking[0], :, None]

@@ -1,6 +1,5 @@
 """A quick model whose errors show what new features would have to explain."""
 
-import lightgbm
 import numpy as np
 
 ROUNDS = 25
@@ -8,6 +7,7 @@ PARAMS = {
     "learning_rate": 0.25,
     "num_leaves": 8,
     "max_bin": 63,
+    "bin_construct_sample_cnt": 2_000,
     "num_threads": 1,
     "verbosity": -1,
     "force_col_wise": True,
@@ -20,6 +20,8 @@ def rough_errors(
     X: np.ndarray, targets: np.ndarray, weights: np.ndarray, categorical: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """What shallow trees leave unexplained, and how much they use each column."""
+    import lightgbm  # Predicting does without it.
+
     categories = np.flatnonzero(categorical & (np.nanmax(X, axis=0, initial=0) < MOST_LEVELS)).tolist()
     rows = lightgbm.Dataset(X, targets[:, 0], weight=weights, categorical_feature=categories, params=PARAMS).construct()
     errors, usefulness = [], np.zeros(X.shape[1])

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.model_selection import KFold
 
 from automl_forest.contract.storable import Storable
 from automl_forest_plugins.inputs import Folds
@@ -27,8 +26,10 @@ class CrossFitted(Storable, BaseEstimator):
         folds: Folds | None = None,
     ) -> np.ndarray:
         if not folds:
+            from sklearn.model_selection import KFold
+
             folds = list(KFold(min(5, len(y)), shuffle=True, random_state=0).split(y))
-        weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
         categorical = np.zeros(X.shape[1], bool) if categorical is None else categorical
         classifies = y.dtype.kind != "f" if task is None else task != "regression"
         return self._fit(X, _targets(y, classifies, self._most_targets), weights, categorical, folds)

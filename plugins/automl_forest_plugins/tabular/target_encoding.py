@@ -1,11 +1,15 @@
 """Target and count encoding of columns, and of the pairs and triples that tell more than their columns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
+from automl_forest_plugins.compiled import kernel
 from automl_forest_plugins.inputs import Folds
+from automl_forest_plugins.tabular.lookup import Lookup
 from automl_forest_plugins.tabular.screening import rough_errors
 from automl_forest_plugins.tabular.supervised import CrossFitted
 
@@ -37,16 +41,17 @@ class TargetEncoding(CrossFitted):
         sample = np.arange(0, len(X), len(X) // SCREENED_ROWS + 1)
         half = np.isin(sample, np.concatenate([held_out for _, held_out in folds[::2]]))
         keys = self._choose(X[sample], targets[sample, :3], weights[sample], categorical, half)
-        self.keys_ = np.array([[*key, *[-1] * (3 - len(key))] for key in keys], int).reshape(-1, 3)
+        self.keys_ = _padded(keys)
 
         # One sorted table serves all keys, so a row takes one look-up. Its first entry is for unseen values.
         values, statistics = [np.zeros(1, np.uint64)], [np.zeros((1, targets.shape[1] + 1))]
         features, useful = [np.empty((len(X), 0))], []
-        for value in self._values(X).T:
-            distinct, codes = np.unique(value, return_inverse=True)
+        for value in _values(X, self.keys_):
+            codes, distinct = pd.factorize(value)
             counts = np.bincount(codes)
             values.append(distinct)
-            statistics.append(np.column_stack([self._means(codes, targets, weights, len(counts)), np.log1p(counts)]))
+            means = _means(codes, targets, weights, np.arange(len(X)), self.smoothing)
+            statistics.append(np.column_stack([means, np.log1p(counts)]))
             # A new row is told how many training rows share its value, so a training row does not count itself.
             features += [self._cross_fitted(codes, targets, weights, folds), np.log(counts[codes, None])]
             useful += [True] * targets.shape[1] + [len(counts) >= FEWEST_COUNTED_VALUES]
@@ -54,22 +59,25 @@ class TargetEncoding(CrossFitted):
         self.values_ = np.concatenate(values)[order]
         self.statistics_ = np.concatenate(statistics, dtype=np.float32)[order]
         self.useful_ = np.flatnonzero(useful)
+        self._lookup = Lookup(self.values_)
         return np.concatenate(features, axis=1, dtype=np.float32).take(self.useful_, axis=1)
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        values = self._values(X)
-        found = np.searchsorted(self.values_, values).clip(max=len(self.values_) - 1)
-        statistics = self.statistics_[np.where(self.values_[found] == values, found, 0)]
-        return statistics.reshape(len(X), -1).take(self.useful_, axis=1)
+        found = self._lookup.find(_values(X, self.keys_), absent=0)
+        return self.statistics_.take(found.T, axis=0).reshape(len(X), -1).take(self.useful_, axis=1)
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup(self.values_)
 
     def _choose(
         self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray, categorical: np.ndarray, half: np.ndarray
     ) -> list[Key]:
         """The columns that carry most signal, then the combinations that explain what trees on those do not."""
-        hashed, one, other = _hashed(X), np.flatnonzero(half), np.flatnonzero(~half)
+        one, other = np.flatnonzero(half), np.flatnonzero(~half)
 
         def encoded(key: Key, goal: np.ndarray) -> np.ndarray:
-            codes = np.unique(hashed[:, key] @ _SALTS[: len(key)], return_inverse=True)[1]
+            codes = pd.factorize(_values(X, _padded([key]))[0])[0]
             return self._cross_fitted(codes, goal, weights, [(one, other), (other, one)])
 
         n_distinct = (np.diff(np.sort(X, axis=0), axis=0) > 0).sum(axis=0) + 1
@@ -100,31 +108,58 @@ class TargetEncoding(CrossFitted):
             : self.max_combinations // targets.shape[1]
         ]
 
-    def _values(self, X: np.ndarray) -> np.ndarray:
-        """One 64-bit number per row and key."""
-        padded = np.column_stack([_hashed(X), np.zeros(len(X), np.uint64)])
-        numbers = np.arange(1, len(self.keys_) + 1, dtype=np.uint64)
-        return sum((padded[:, part] * salt for part, salt in zip(self.keys_.T, _SALTS)), numbers)
-
-    def _means(self, codes: np.ndarray, targets: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
-        sums = np.column_stack([np.bincount(codes, weights * target, size) for target in targets.T])
-        return sums / (np.bincount(codes, weights, size) + self.smoothing)[:, None]
-
     def _cross_fitted(self, codes: np.ndarray, targets: np.ndarray, weights: np.ndarray, folds: Folds) -> np.ndarray:
-        means, size = np.zeros(targets.shape), codes.max() + 1
+        means = np.zeros(targets.shape)
         for train, held_out in folds:
-            means[held_out] = self._means(codes[train], targets[train], weights[train], size)[codes[held_out]]
+            means[held_out] = _means(codes, targets, weights, train, self.smoothing).take(codes[held_out], axis=0)
         return means
+
+
+def _means(
+    codes: np.ndarray, targets: np.ndarray, weights: np.ndarray, rows: np.ndarray, smoothing: float
+) -> np.ndarray:
+    """Of these rows' targets for each code, shrunk towards zero."""
+    sums = np.zeros((codes.max() + 1, targets.shape[1] + 1))
+    _accumulate(codes, targets, weights, rows, sums)
+    return sums[:, :-1] / (sums[:, -1:] + smoothing)
+
+
+@kernel(boundscheck=True)
+def _accumulate(
+    codes: np.ndarray, targets: np.ndarray, weights: np.ndarray, rows: np.ndarray, sums: np.ndarray
+) -> None:
+    for row in rows:
+        for at in range(targets.shape[1]):
+            sums[codes[row], at] += weights[row] * targets[row, at]
+        sums[codes[row], -1] += weights[row]
 
 
 def _signal(encoded: np.ndarray, goal: np.ndarray) -> float:
     """How many standard errors the covariance lies above zero."""
-    products = (encoded * goal).sum(axis=1)
+    products = np.einsum("ij,ij->i", encoded, goal)
     return products.sum() / (np.sqrt(products @ products) + 1e-30)
 
 
-def _hashed(X: np.ndarray) -> np.ndarray:
-    """Each value's bits, well mixed. All gaps are one value, and so are 0 and -0."""
-    bits = np.where(np.isnan(X), np.inf, X + 0).astype(np.float32).view(np.uint32).astype(np.uint64)
-    mixed = (bits + _SALTS[0]) * _SALTS[1]
-    return mixed ^ (mixed >> np.uint64(29))
+def _padded(keys: list[Key]) -> np.ndarray:
+    return np.array([[*key, *[-1] * (3 - len(key))] for key in keys], int).reshape(-1, 3)
+
+
+def _values(X: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """One 64-bit number per key and row. All gaps are one value, and so are 0 and -0."""
+    return _hashes(np.ascontiguousarray(X, np.float32), keys)
+
+
+@kernel(boundscheck=True)
+def _hashes(X: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    hashes = np.empty((len(keys), len(X)), np.uint64)
+    for at in range(len(keys)):
+        hashes[at] = at + 1
+        for part in range(3):
+            column = keys[at, part]
+            if column < 0:
+                break
+            for row in range(len(X)):
+                value = np.float32(np.inf if np.isnan(X[row, column]) else X[row, column] + 0)
+                mixed = (np.uint64(value.view(np.uint32)) + _SALTS[0]) * _SALTS[1]
+                hashes[at, row] += (mixed ^ (mixed >> np.uint64(29))) * _SALTS[part]
+    return hashes
