@@ -4,12 +4,16 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.decomposition import PCA
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold
 from sklearn.preprocessing import TargetEncoder
 from support import classifier, regressor
 
 from automl_forest_plugins.tabular.arithmetic import OPERATIONS, Arithmetic
 from automl_forest_plugins.tabular.log_target import LogTarget
 from automl_forest_plugins.tabular.lookup import Lookup
+from automl_forest_plugins.tabular.projections import Projections
 from automl_forest_plugins.tabular.target_encoding import TargetEncoding
 
 rng = np.random.default_rng(0)
@@ -58,7 +62,7 @@ def test_arithmetic_matches_numpy_on_gaps_zeros_and_unseen_groups():
 
 def test_predicting_imports_nothing_that_only_fitting_needs(tmp_path):
     X = pd.DataFrame(np.random.default_rng(0).integers(9, size=(200, 3)), columns=list("abc"))
-    stages = ["target_encoding", "arithmetic"]
+    stages = ["target_encoding", "arithmetic", "projections"]
     regressor(learners="linear", stages=stages, cv=2).fit(X, X["a"] / (1 + X["b"])).save(tmp_path / "it.model")
     script = """
 import sys, pandas, automl_forest
@@ -99,6 +103,34 @@ def test_a_value_relative_to_its_group_is_found():
         regressor(learners="extra_trees", stages=stages).fit(X, surplus).oof_score_ for stages in ([], ["arithmetic"])
     )
     assert staged < 0.7 * plain
+
+
+def test_projections_match_scikit_learn():
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(200, 5)) @ rng.normal(size=(5, 5))).astype(np.float32)
+    y, weights, folds = X[:, 0] + rng.normal(size=200), rng.uniform(0.2, 3, 200), list(KFold(4).split(X))
+    centred, scaled = X - X.mean(axis=0), (y - y.mean()) / y.std()
+    stage, ridge = Projections(n_components=2, n_random=0), Ridge(3.0, fit_intercept=False)
+    training = stage.fit_transform(X, y, sample_weight=weights, folds=folds)
+    for train, held_out in folds:
+        expected = ridge.fit(centred[train], scaled[train], weights[train]).predict(centred[held_out])
+        np.testing.assert_allclose(training[held_out, 0], expected, atol=1e-4)
+    np.testing.assert_allclose(
+        stage.transform(X)[:, 0], ridge.fit(centred, scaled, weights).predict(centred), atol=1e-4
+    )
+    np.testing.assert_allclose(abs(stage.fit(X, y).transform(X)[:, 2:]), abs(PCA(2).fit_transform(X)), atol=1e-3)
+
+
+def test_a_slanted_ridge_is_found():
+    X = np.random.default_rng(0).normal(size=(2000, 6)).astype(np.float32)
+    slant = X[:, 1] - X[:, 4]
+    sums = Projections(n_components=0, n_random=8, random_state=0).fit_transform(X, np.abs(slant, dtype=float))[:, 2:]
+    assert abs(np.corrcoef(slant, sums.T)[0, 1:]).max() > 0.98
+
+
+def test_projections_of_constant_columns_are_zero():
+    features = Projections(random_state=0).fit_transform(np.ones((50, 3), np.float32), np.arange(50.0))
+    np.testing.assert_array_equal(features, 0)
 
 
 def test_a_skewed_target_is_easier_on_the_log_scale():

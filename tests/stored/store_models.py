@@ -51,6 +51,7 @@ MODELS = {
         pd.concat([X[NUMBERS]] * 4),
         np.tile(value, 4),
     ),
+    "projections": (CascadeRegressor, [[Member("linear", stages={"projections": {"n_random": 2}})]], X, value),
     "scanning": (CascadeClassifier, [[SCANNING]], X[NUMBERS], label),
 }
 

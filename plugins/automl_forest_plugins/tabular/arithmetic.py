@@ -7,13 +7,12 @@ import numpy as np
 
 from automl_forest_plugins.compiled import kernel
 from automl_forest_plugins.inputs import Folds
-from automl_forest_plugins.tabular.screening import rough_errors
+from automl_forest_plugins.tabular.screening import most_telling, rough_errors
 from automl_forest_plugins.tabular.supervised import CrossFitted
 
 SCREENED_ROWS = 10_000
 NUMERIC_COLUMNS = 10
 GROUPING_COLUMNS = 3
-BINS = 16
 LARGEST = np.float32(1e30)
 OPERATIONS = (np.add, np.subtract, np.multiply, np.divide)
 """What the first number of a pair stands for."""
@@ -43,7 +42,7 @@ class Arithmetic(CrossFitted):
         ).reshape(-1, 3)
         self.groups_ = [(int(by), int(of), _group_means(X[:, by], X[:, of])) for by in grouping for of in numeric[:5]]
         candidates = self.transform(sample)
-        kept = np.sort(_most_telling(candidates, errors, self.n_features))
+        kept = np.sort(most_telling(candidates, errors, self.n_features))
         self.groups_ = [self.groups_[at - len(self.pairs_)] for at in kept if at >= len(self.pairs_)]
         self.pairs_ = self.pairs_[kept[kept < len(self.pairs_)]]
         return self.transform(X)
@@ -72,27 +71,6 @@ def _subtract_means(X: np.ndarray, by: int, of: int, means: np.ndarray, features
         group = int(X[row, by]) if X[row, by] < len(means) else -1
         value = X[row, of] - means[group]
         features[row, at] = value if abs(value) < LARGEST else np.nan
-
-
-def _most_telling(candidates: np.ndarray, errors: np.ndarray, count: int) -> np.ndarray:
-    """Greedily, the candidates whose quantile bins explain most of the errors that are still left."""
-    n_bins = min(BINS, len(errors) // 20)
-    if n_bins < 2 or not candidates.size:
-        return np.array([], int)
-    size = len(errors) // n_bins
-    gaps_last = np.fmin(candidates.T, np.inf, order="C")  # A single NaN makes a sort several times slower.
-    order = np.argsort(gaps_last, axis=1)[:, : size * n_bins].reshape(-1, n_bins, size)
-    left, running = np.ascontiguousarray(errors.T, np.float32), np.arange(len(order))
-    averaging = np.full(size, 1 / size, np.float32)
-    kept: list[int] = []
-    while len(running) and len(kept) < count:
-        bins = order[running]
-        means = np.stack([error.take(bins) @ averaging for error in left])
-        ranking = np.argsort(-np.square(means).sum(axis=(0, 2)), kind="stable")
-        kept.append(running[ranking[0]])
-        left[:, order[kept[-1]]] -= means[:, ranking[0], :, None]
-        running = running[ranking[1 : 4 * count]]
-    return np.array(kept)
 
 
 def _group_means(codes: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -1,13 +1,14 @@
 """Describes the tabular feature stages."""
 
 from automl_forest.contract.hooks import hookimpl
-from automl_forest.contract.specs import Problem, Stage
+from automl_forest.contract.specs import Params, Problem, Stage
 
 TYPES = {
     f"tabular.{name}": f"automl_forest_plugins.tabular.{name}:{cls}"
     for name, cls in {
         "target_encoding": "TargetEncoding",
         "arithmetic": "Arithmetic",
+        "projections": "Projections",
         "text": "TextFeatures",
         "log_target": "LogTarget",
     }.items()
@@ -18,6 +19,24 @@ def _nothing_to_encode(problem: Problem) -> str | None:
     if problem.n_outputs > 8:
         return "it adds a column per class for every key"
     return None if problem.levels or problem.n_repeating else "no column has repeated values"
+
+
+def _dense_width(problem: Problem) -> int:
+    one_hot = min(sum(min(count, 100) for count in problem.levels), 1_000)
+    return problem.n_features - len(problem.levels) + one_hot
+
+
+def _nothing_to_project(problem: Problem) -> str | None:
+    if _dense_width(problem) > 2_000:
+        return "its time grows with the cube of the number of columns"
+    return None if problem.n_features >= 2 else "it needs two columns"
+
+
+def _projections_cost(problem: Problem, params: Params) -> float:
+    width, n_rows = _dense_width(problem), problem.n_rows
+    screening = min(n_rows, 10_000) * (5e-6 + 1e-7 * width) * (1 if problem.task != "multiclass" else 2)
+    solving = 1.5e-10 * width**2 * min(n_rows, 20_000) + 6e-10 * width**3
+    return 0.02 + solving + 4e-8 * n_rows * width + (screening if params.get("n_random", 24) else 0)
 
 
 @hookimpl
@@ -41,6 +60,14 @@ def stages() -> list[Stage]:
             unsuitable=lambda problem: (
                 None if problem.n_features - len(problem.levels) >= 2 else "it needs two numeric columns"
             ),
+        ),
+        Stage(
+            "projections",
+            transformer=TYPES["tabular.projections"],
+            supervised=True,
+            space=lambda trial: {"n_random": trial.suggest_categorical("n_random", [0, 24])},
+            cost=_projections_cost,
+            unsuitable=_nothing_to_project,
         ),
         Stage(
             "text",

@@ -1,7 +1,8 @@
-"""A quick model whose errors show what new features would have to explain."""
+"""A quick model whose errors show what new features would have to explain, and a filter that keeps those that do."""
 
 import numpy as np
 
+BINS = 16
 ROUNDS = 25
 PARAMS = {
     "learning_rate": 0.25,
@@ -30,3 +31,24 @@ def rough_errors(
         errors.append(target - booster.predict(X, num_threads=1))
         usefulness += booster.feature_importance("gain")
     return np.column_stack(errors), usefulness
+
+
+def most_telling(candidates: np.ndarray, errors: np.ndarray, count: int) -> np.ndarray:
+    """Greedily, the candidates whose quantile bins explain most of the errors that are still left."""
+    n_bins = min(BINS, len(errors) // 20)
+    if n_bins < 2 or not candidates.size:
+        return np.array([], int)
+    size = len(errors) // n_bins
+    gaps_last = np.fmin(candidates.T, np.inf, order="C")  # A single NaN makes a sort several times slower.
+    order = np.argsort(gaps_last, axis=1)[:, : size * n_bins].reshape(-1, n_bins, size)
+    left, running = np.ascontiguousarray(errors.T, np.float32), np.arange(len(order))
+    averaging = np.full(size, 1 / size, np.float32)
+    kept: list[int] = []
+    while len(running) and len(kept) < count:
+        bins = order[running]
+        means = np.stack([error.take(bins) @ averaging for error in left])
+        ranking = np.argsort(-np.square(means).sum(axis=(0, 2)), kind="stable")
+        kept.append(running[ranking[0]])
+        left[:, order[kept[-1]]] -= means[:, ranking[0], :, None]
+        running = running[ranking[1 : 4 * count]]
+    return np.array(kept)
