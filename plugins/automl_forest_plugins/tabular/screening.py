@@ -8,7 +8,6 @@ PARAMS = {
     "learning_rate": 0.25,
     "num_leaves": 8,
     "max_bin": 63,
-    "bin_construct_sample_cnt": 2_000,
     "num_threads": 1,
     "verbosity": -1,
     "force_col_wise": True,
