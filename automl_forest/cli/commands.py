@@ -47,7 +47,7 @@ def fit(
     options, started = dict(locals()), time.monotonic()
     from automl_forest.cli.fitting.roles import Roles
     from automl_forest.cli.fitting.targets import is_classification
-    from automl_forest.cli.fitting.workflow import Training
+    from automl_forest.cli.fitting.workflow import Training, say_score
     from automl_forest.contract.registry import Registry
     from automl_forest.data.names import require
 
@@ -67,7 +67,8 @@ def fit(
     with o.estimator_settings(options, started) as settings:
         model, _ = training.fit(targets, classifies, say, **settings)
     model.save(out)
-    say(f"Out-of-fold {model.result_.metric}: {model.oof_score_:.5g}\nSaved {out}")
+    say_score(say, model.result_.metric, model.oof_score_, model.result_.diagnostics)
+    say(f"Saved {out}")
 
 
 @app.command()
@@ -77,11 +78,12 @@ def predict(
     out: Annotated[Path, Option(help="A CSV, TSV or Parquet file.")] = Path("predictions.csv"),
     keep: Annotated[list[str] | None, Option(help="A column to copy to the output, such as an ID.")] = None,
     probabilities: Annotated[bool, Option(help="Add a column for each class.")] = True,
+    interval: o.Interval = None, explain: o.Explain = None,
     threshold: o.Threshold = None, columns: o.Spellings = None,
     encoding: o.Encoding = None, separator: o.Separator = None, header: o.Header = None, trust: o.Trust = False,
 ) -> None:  # fmt: skip
     """Predict every row of a file, a chunk at a time."""
-    from automl_forest.cli.predicting import predict_file
+    from automl_forest.cli.predicting import Outputs, predict_file
     from automl_forest.cli.tables.reading import TableFile
     from automl_forest.cli.tables.writing import check_format, write_table
     from automl_forest.model.model_file import load
@@ -92,8 +94,10 @@ def predict(
         if not hasattr(fitted, "threshold_"):
             raise AutoForestError("--threshold needs a model of two classes.")
         fitted.set_params(threshold=threshold)
+    outputs = Outputs(probabilities, interval, explain)
+    outputs.check(fitted)
     file = TableFile(test, Dialect(encoding, separator, header), keeps_empty_rows=True)
-    chunks = predict_file(fitted, file, keep or (), probabilities, o.declarations(columns), header == 0, typer.echo)
+    chunks = predict_file(fitted, file, keep or (), outputs, o.declarations(columns), header == 0, typer.echo)
     if n_guarded := write_table(chunks, out):
         typer.echo(f"{n_guarded:,} cell(s) got an apostrophe, or a spreadsheet would run them; Parquet needs none.")
 

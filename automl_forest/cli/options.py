@@ -59,6 +59,12 @@ Order = Annotated[str | None, Option(help="The classes from the lowest to the hi
 Threshold = Annotated[
     float | None, Option(min=0, max=1, help="The probability from which the positive class is given.")
 ]
+Interval = Annotated[
+    float | None, Option(metavar="SHARE", help="Add low and high, between which this share of true values lie, as 0.9.")
+]
+Explain = Annotated[
+    int | None, Option(min=1, metavar="N", help="Add the N columns that moved each prediction the most, and how far.")
+]
 Encoding = Annotated[str | None, Option(help="That of text files, such as cp1252; UTF-8 by default.")]
 Separator = Annotated[str | None, Option(help="The character between cells, or 'tab'; found by default.")]
 Header = Annotated[int | None, Option(min=0, help="The line with the column names, or 0 for none; found by default.")]

@@ -1,12 +1,14 @@
 """Predicts every row of a file, and lays the predictions out as columns."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from automl_forest.cli.fitting.decimals import refuse_doubt
+from automl_forest.cli.reasons import reasons
 from automl_forest.cli.tables.reading import TableFile
 from automl_forest.contract.errors import AutoForestError, listing
 from automl_forest.data.kinds import Number
@@ -16,11 +18,33 @@ from automl_forest.data.schema import Schema
 from automl_forest.model.model_file import results_of
 
 
+@dataclass(frozen=True)
+class Outputs:
+    """What to write beside each prediction."""
+
+    probabilities: bool = True
+    coverage: float | None = None
+    n_reasons: int | None = None
+
+    def check(self, model: Any) -> None:
+        if self.coverage is not None and not hasattr(model, "predict_interval"):
+            raise AutoForestError("--interval needs a regression model; for classes there are the probabilities.")
+        if self.n_reasons and not hasattr(model, "explain"):
+            raise AutoForestError(f"--explain needs a search or a cascade, not a {type(model).__name__}.")
+
+    def of(self, model: Any, X: pd.DataFrame) -> pd.DataFrame:
+        frame = prediction_frame(model, X, self.probabilities)
+        if self.coverage is not None:
+            ends = model.predict_interval(X, self.coverage)
+            frame = frame.join([columns_of(ends[..., 0], "low", None), columns_of(ends[..., 1], "high", None)])
+        return frame.join(reasons(model, X, frame, self.n_reasons)) if self.n_reasons else frame
+
+
 def predict_file(
     model: Any,
     file: TableFile,
     keep: Sequence[str],
-    probabilities: bool,
+    outputs: Outputs,
     declared: Mapping[str, str],
     by_position: bool,
     say: Callable[[str], object],
@@ -41,7 +65,7 @@ def predict_file(
     for chunk in file.chunks():
         kept = chunk[[require(name, chunk.columns) for name in keep]]
         try:
-            predictions = prediction_frame(model, features(chunk), probabilities)
+            predictions = outputs.of(model, features(chunk))
         except AutoForestError as error:
             counted_from = f" Rows are counted from row {n_done + 1:,}." if n_done else ""
             raise AutoForestError(f"{error}{counted_from}") from error

@@ -21,7 +21,8 @@ from automl_forest.ensemble.log import Log
 from automl_forest.ensemble.stack import Stack
 from automl_forest.estimators.components import estimators_of
 from automl_forest.estimators.validation import validate
-from automl_forest.model.result import Result
+from automl_forest.model.explanation import Importances, explain
+from automl_forest.model.result import STORED_EARLIER, Result
 from automl_forest.model.saveable import Saveable
 from automl_forest.runtime.resources import cores
 
@@ -100,7 +101,16 @@ class Estimator(Saveable, BaseEstimator):
         """One self-contained HTML page about the model, also written to ``path`` if that is given."""
         from automl_forest.model.report.page import report
 
-        return report(self._result, path)
+        return report(self._result, path, self.threshold)
+
+    def explain(self, X: Any, background: Any = None) -> pd.DataFrame:
+        """Shapley values of the whole model, with a row for each row of ``X`` and a column for each column of the fit.
+
+        A row's values and ``attrs["base_value"]`` add up to its prediction or, of two classes, to the probability of
+        `pos_label_`. With more classes or several targets, the columns have a first level that says which, and the
+        base value is a dict. Rows are compared with made-up typical ones, or else with the rows of ``background``.
+        """
+        return explain(self._result, X, background, cores(self.n_jobs))
 
     def predict_members(self, X: Any) -> dict[str, np.ndarray]:
         """The prediction of each member of the first layer, by its key in the leaderboard."""
@@ -137,6 +147,20 @@ class Estimator(Saveable, BaseEstimator):
     def layer_scores_(self) -> list[float]:
         """The out-of-fold score after each layer."""
         return self._result.layer_scores
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each input column's share of the importance.
+
+        A search measures how the loss rises when the column is shuffled on held-out rows. A cascade gives its first
+        layer's split gains. Where neither can be had, it is how far the column moves the predictions of typical rows.
+        """
+        schema, found = self._result.schema, Importances.of(self._result)
+        if found is None:
+            raise AttributeError(f"{STORED_EARLIER} feature importances; fit it again.")
+        importances = np.zeros(schema.n_inputs)
+        importances[schema.positions] = found.shares
+        return importances
 
     @property
     def notes_(self) -> list[str]:
@@ -205,7 +229,7 @@ class Estimator(Saveable, BaseEstimator):
                 f"{len(samples)} of the model's {len(members)} member(s) trained on a sample of the rows, of as few as "
                 f"{min(samples):,}; max_rows in the leaderboard says which. More time or memory would give them all."
             )
-        self.result_ = Result.of(stack, prepared, log, importance)
+        self.result_ = Result.of(stack, prepared, log, importance, self.threshold)
         if estimators := estimators_of(members, log.registry):
             self.result_.recipe["estimators"] = estimators
         self.member_oof_ = {each.key: self.result_.output(each.oof) for each in stack.levels[0].candidates}
@@ -284,6 +308,16 @@ class Regressor(RegressorMixin, Estimator):
     def predict(self, X: Any) -> np.ndarray:
         """One value per row, or one column per target if there are several."""
         return self._output(X)
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """Two columns, low and high, between which the true value lies for about this share of new rows.
+
+        They are conformal, from the out-of-fold errors, and wider for the kinds of row on which those were larger.
+        With several targets, the shape is (rows, targets, 2).
+        """
+        result = self._result
+        table = result.table(X)
+        return result.intervals(table, result.model.predict(table, cores(self.n_jobs)), coverage)
 
 
 def _is_simple(value: object) -> bool:

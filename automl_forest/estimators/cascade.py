@@ -1,5 +1,6 @@
 """Cascades whose composition the user chooses."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Mapping
@@ -16,6 +17,7 @@ from automl_forest.ensemble.growth import Grower
 from automl_forest.ensemble.log import Log
 from automl_forest.estimators.base import Classifier, Estimator, FitArguments, Regressor
 from automl_forest.estimators.components import register, register_from_recipe
+from automl_forest.model.diagnostics import importance_by_column
 from automl_forest.runtime.choice import open_scheduler
 from automl_forest.runtime.resources import cores
 from automl_forest.training import fits
@@ -48,16 +50,6 @@ class Cascade(TransformerMixin, Estimator):
     def layer_importances_(self) -> list[np.ndarray | None]:
         """Per layer, the members' mean ``feature_importances_``: the table's features, then the added ones."""
         return [layer.importances() for layer in self._result.model.layers]
-
-    @property
-    def feature_importances_(self) -> np.ndarray:
-        """The first layer's importance of each input column."""
-        schema, by_column = self._result.schema, self._result.split_importances()
-        if by_column is None:
-            raise AttributeError("No member of the first layer has feature importances.")
-        importances = np.zeros(schema.n_inputs)
-        importances[schema.positions] = by_column
-        return importances
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The columns of `transform`: each member's key, with the class or the target's position."""
@@ -99,6 +91,8 @@ class Cascade(TransformerMixin, Estimator):
                 )
                 stack = grower.grow(layers, max_layers, members(last))
                 self._keep(stack, prepared, log)
+                if self.result_.split_importances() is None:
+                    self.result_.importance = importance_by_column(stack, prepared, math.inf)
                 self.oof_vectors_ = stack.vectors()
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from automl_forest.contract.errors import AutoForestError
 from automl_forest.contract.recipe import write_recipe
 from automl_forest.contract.storable import Storable
 from automl_forest.data.preparation import Prepared
@@ -16,7 +17,11 @@ from automl_forest.data.target import Target, check_threshold
 from automl_forest.ensemble.log import Log
 from automl_forest.ensemble.predictor import Model
 from automl_forest.ensemble.stack import Stack
+from automl_forest.model.background import typical_values
 from automl_forest.model.diagnostics import summarise
+from automl_forest.model.intervals import Errors, interval, learn_errors
+
+STORED_EARLIER = "This model was stored by an earlier version, which kept nothing for"
 
 
 @dataclass
@@ -41,9 +46,15 @@ class Result(Storable):
     notes: list[str]
     plugins: dict[str, str]
     """Who provides each learner and stage that the model uses."""
+    background: np.ndarray | None = None
+    """The features of made-up typical rows. Like `errors`, it is None in a model that an earlier version stored."""
+    errors: list[Errors] | None = None
+    """For each regression target, what its intervals need."""
 
     @classmethod
-    def of(cls, stack: Stack, prepared: Prepared, log: Log, importance: dict[str, float] | None) -> "Result":
+    def of(
+        cls, stack: Stack, prepared: Prepared, log: Log, importance: dict[str, float] | None, threshold: float | None
+    ) -> "Result":
         data, scorer = prepared.data, prepared.scorer
         decision = scorer.decision(data, stack.oof, covered(stack.oof)) if data.is_classification else None
         layers = [[candidate.member for candidate in level.candidates] for level in stack.levels]
@@ -62,10 +73,12 @@ class Result(Storable):
             log.history,
             [level.score for level in stack.levels],
             stack.oof,
-            summarise(data, stack.oof, scorer.target, decision),
+            summarise(data, stack.oof, scorer, decision, threshold),
             importance,
             log.notes,
             {name: log.registry.owners[kind, name] for kind, name in used},
+            typical_values(data, stack.oof, prepared.schema),
+            None if data.is_classification else learn_errors(data, stack.oof),
         )
 
     def split_importances(self) -> np.ndarray | None:
@@ -81,6 +94,15 @@ class Result(Storable):
         if self.target.task == "regression":
             return self.target.values(prediction)
         return prediction / prediction.sum(axis=1, keepdims=True, dtype=np.float64)
+
+    def intervals(self, table: Table, prediction: np.ndarray, coverage: float) -> np.ndarray:
+        """Around the engine's vectors, on the user's scale: by row, target if there are several, and end."""
+        if self.errors is None:
+            raise AutoForestError(f"{STORED_EARLIER} intervals; fit it again, as with its recipe.")
+        ends = np.stack(
+            [interval(own, table.values, each, coverage) for own, each in zip(self.errors, prediction.T)], 1
+        )
+        return np.stack([self.output(ends[..., 0]), self.output(ends[..., 1])], axis=-1)
 
     def labels(self, probabilities: np.ndarray, threshold: float | None = None) -> np.ndarray:
         """By the decision of the fit or, given a threshold, the positive class where its probability reaches it."""

@@ -21,7 +21,10 @@ from automl_forest.data.names import find
 from automl_forest.data.preparation import prepare
 from automl_forest.data.scoring import covered
 from automl_forest.ensemble.blending import blend_weights
+from automl_forest.model.diagnostics import summarise
+from automl_forest.model.evaluation import score_by
 from automl_forest.model.files import File, check_writable
+from automl_forest.model.report.page import OutsideBlend
 
 Pair = tuple[File, File]
 
@@ -51,8 +54,8 @@ class Outside:
                 path = check_writable(folder / f"{key}.{part}.csv", inputs)
                 write_table([ids.join(columns_of(output, "prediction", classes))], path, verbatim=True)
 
-    def blend(self, pairs: Sequence[Pair], output: np.ndarray, answer: Answer) -> tuple[np.ndarray, np.ndarray, float]:
-        """The test output with the outside predictions blended in, the weights (ours first) and the new score."""
+    def blend(self, pairs: Sequence[Pair], output: np.ndarray, answer: Answer) -> tuple[np.ndarray, OutsideBlend]:
+        """The test output with the outside predictions blended in, and what there is to say about that blend."""
         model, arranged = self.model, self.arranged
         prepared = prepare(
             np.arange(len(arranged.y))[:, None],
@@ -80,7 +83,12 @@ class Outside:
         weights, blended = blend_weights(oofs, rows, prepared.data, prepared.scorer)
         oof = np.full_like(result.oof, np.nan)
         oof[rows] = blended
-        return result.output(np.tensordot(weights, outputs, 1)), weights, prepared.scorer.score(prepared.data, oof)
+        # The submission's labels follow the model's own rule, so the blend is judged by that.
+        diagnostics = summarise(prepared.data, oof, prepared.scorer, result.decision, model.threshold)
+        sources = ["ours", *(str(oof_path) for oof_path, _ in pairs)]
+        score = score_by(result.decision, prepared.data, oof, prepared.scorer)
+        described = OutsideBlend(list(zip(sources, weights.tolist())), score, diagnostics)
+        return result.output(np.tensordot(weights, outputs, 1)), described
 
     def _read(self, path: File, table: pd.DataFrame, rows: np.ndarray, answer: Answer) -> np.ndarray:
         """Predictions for these rows of the table: by ID if both have one, and otherwise by position."""

@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from automl_forest.cli.competition.outside import Outside, Pair
 from automl_forest.cli.competition.submission import Answer, assemble, test_rows
 from automl_forest.cli.fitting.roles import Roles
 from automl_forest.cli.fitting.targets import is_classification
-from automl_forest.cli.fitting.workflow import Say, Training
+from automl_forest.cli.fitting.workflow import Say, Training, say_score
 from automl_forest.cli.predicting import settle
 from automl_forest.cli.tables.dialect import Dialect
 from automl_forest.cli.tables.reading import TableFile
@@ -27,6 +28,7 @@ from automl_forest.contract.specs import Metric
 from automl_forest.data.names import find
 from automl_forest.data.schema import Schema
 from automl_forest.model.files import File, check_writable
+from automl_forest.model.report import page
 
 PREDICTION_SHARE = 0.2
 """About what predicting as many rows as were trained on takes, as a share of the search's time."""
@@ -118,6 +120,7 @@ def compete(
 
     entry = Entry()
     filled: dict[str, Any] = {}
+    blended = None
     known = registry.metric(metric) if isinstance(metric, str) else metric if isinstance(metric, Metric) else None
     for at, name in enumerate(layout.targets, 1):
         y, shown, declared = training.frame[name], layout.answers_to(name), training.roles.declared.get(name)
@@ -142,15 +145,16 @@ def compete(
             if export:
                 outside.export(Path(export) / subfolder, inputs)
         if blend:
-            output, weights, score = outside.blend(blend, output, answer)
-            sources = ["ours", *(pair[0] for pair in blend)]
-            say("Blend: " + ", ".join(f"{source} {share:.2f}" for source, share in zip(sources, weights)))
-        say(f"Out-of-fold {model.result_.metric}: {score:.5g}")
+            output, blended = outside.blend(blend, output, answer)
+            score = blended.score
+            say("Blend: " + ", ".join(f"{source} {share:.2f}" for source, share in blended.weights))
+        say_score(say, model.result_.metric, score, (blended or model.result_).diagnostics)
         entry.models[name], entry.scores[name] = model, score
         filled |= answer.fill(model, output)
     entry.submission = assemble(layout, rows, filled)
     for at, model in enumerate(entry.models.values(), 1):
-        for path, write in ((save_model, model.save), (report, model.report)):
+        write_report = partial(page.report, model.result_, threshold=model.threshold, outside=blended)
+        for path, write in ((save_model, model.save), (report, write_report)):
             if path:
                 numbered = Path(path).with_stem(f"{Path(path).stem}-{at}")
                 write(check_writable(path if len(entry.models) == 1 else numbered, inputs))

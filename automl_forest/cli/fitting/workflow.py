@@ -13,6 +13,7 @@ from automl_forest.cli.tables.reading import TableFile
 from automl_forest.contract.registry import Registry
 from automl_forest.data.recognition import read_declarations
 from automl_forest.estimators import AutoForestClassifier, AutoForestRegressor, CascadeClassifier, CascadeRegressor
+from automl_forest.model.evaluation import figure, in_context
 from automl_forest.model.files import File
 
 SEARCH_ONLY = ("time_limit", "n_trials", "max_predict_ms", "run_dir", "trust_run_dir")
@@ -64,3 +65,9 @@ class Training:
         if hasattr(model, "pos_label_"):
             say(f"Positive class: {model.pos_label_} (--positive changes it); threshold {model.threshold_:.3g}")
         return model, arranged
+
+
+def say_score(say: Say, metric: str, score: float, diagnostics: dict[str, Any]) -> None:
+    say(f"Out-of-fold {metric}: {figure(score)}")
+    if context := in_context(diagnostics):
+        say(context)
