@@ -11,10 +11,10 @@ from automl_forest.contract.errors import MetricError
 from automl_forest.data.dataset import Dataset, pick
 from automl_forest.data.scoring import Decision, Scorer, covered
 
-MOST_DRAWS, FEWEST_DRAWS = 40, 8
+MOST_DRAWS, FEWEST_DRAWS = 40, 10
 DRAWN_ROWS = 5_000
-SECONDS = 0.15
-"""A slow metric gets fewer draws."""
+USUAL_SECONDS, MOST_SECONDS = 0.15, 0.75
+"""A slow metric gets only the fewest draws, and a very slow one no margin."""
 PERIODS = 20
 STANDARD_ERRORS = 1.96
 
@@ -105,9 +105,11 @@ def _margin(data: Dataset, oof: np.ndarray, scorer: Scorer) -> dict[str, Any]:
     units = _independent_units(data, rows)
     n_units = int(units.max()) + 1
     n_drawn = min(n_units // 2, max(2, n_units * DRAWN_ROWS // len(rows)))
-    rng, deadline = np.random.default_rng(0), time.monotonic() + SECONDS
+    rng, started = np.random.default_rng(0), time.monotonic()
     scores: list[float] = []
-    while n_drawn > 1 and len(scores) < MOST_DRAWS and time.monotonic() < deadline:
+    while n_drawn > 1 and len(scores) < MOST_DRAWS:
+        if time.monotonic() - started > (MOST_SECONDS if len(scores) < FEWEST_DRAWS else USUAL_SECONDS):
+            break
         is_drawn = np.zeros(n_units, bool)
         is_drawn[rng.choice(n_units, n_drawn, replace=False)] = True
         scores.append(scorer.score(data, oof, rows[is_drawn[units]]))

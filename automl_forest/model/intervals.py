@@ -19,6 +19,8 @@ MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 20_000, 1_000, 500_000
 """How many of the rows are used, for all targets together."""
 MOST_BINS, BIN_ROWS = 16, 100
 MOST_TERMS = 16
+MOST_FEATURES = 400
+"""How many are looked at for those terms, for all targets together."""
 MOST_BANDS, BAND_ROWS = 5, 200
 PARTS = 4
 FLOOR = 0.1
@@ -44,7 +46,12 @@ def learn_errors(data: Dataset, oof: np.ndarray) -> list[Errors]:
     most = np.clip(MOST_CELLS // (data.table.values.shape[1] * data.n_outputs), FEWEST_ROWS, MOST_ROWS)
     rows = np.sort(np.random.default_rng(0).choice(rows, min(most, len(rows)), replace=False))
     values, parts = data.table.values[rows], data.plan.parts(PARTS, rows, salt=7)
-    return [_learn(values, y[rows], own[rows], parts, bool(y.min() >= 0)) for y, own in zip(data.y.T, oof.T)]
+    learned = []
+    for y, own in zip(data.y.T, oof.T):
+        features = _most_related(values, own[rows], max(MOST_TERMS, MOST_FEATURES // data.n_outputs))
+        inputs = {0: own[rows]} | {at + 1: values[:, at].copy() for at in features}
+        learned.append(_learn(inputs, y[rows], parts, bool(y.min() >= 0)))
+    return learned
 
 
 def interval(errors: Errors, values: np.ndarray, prediction: np.ndarray, coverage: Any) -> np.ndarray:
@@ -60,14 +67,22 @@ def interval(errors: Errors, values: np.ndarray, prediction: np.ndarray, coverag
     return np.column_stack([np.clip(prediction + below, lowest, prediction), prediction + above.clip(0)])
 
 
-def _learn(
-    values: np.ndarray, y: np.ndarray, prediction: np.ndarray, parts: np.ndarray, never_negative: bool
-) -> Errors:
+def _most_related(values: np.ndarray, prediction: np.ndarray, count: int) -> list[int]:
+    """The features that correlate the most with the prediction. Choosing by the errors would flatter the scores."""
+    if values.shape[1] <= count:
+        return list(range(values.shape[1]))
+    centred = np.nan_to_num(values).astype(float)
+    centred -= centred.mean(axis=0)
+    strengths = np.abs(prediction @ centred) / np.linalg.norm(centred, axis=0).clip(1e-30)
+    return np.argsort(-strengths, kind="stable")[:count].tolist()
+
+
+def _learn(inputs: dict[int, np.ndarray], y: np.ndarray, parts: np.ndarray, never_negative: bool) -> Errors:
+    prediction, numbers = inputs[0], list(inputs)
     residuals = y - prediction
     sizes = np.log(np.abs(residuals) / (np.abs(residuals).mean() or 1.0) + FLOOR)
-    inputs = [prediction, *np.ascontiguousarray(values.T)]
-    edges = [_edges(each) for each in inputs]
-    bins = np.array([np.searchsorted(*pair) for pair in zip(edges, inputs)])
+    edges = [_edges(each) for each in inputs.values()]
+    bins = np.array([np.searchsorted(*pair) for pair in zip(edges, inputs.values())])
     log_spread = np.zeros(len(y))
     for part in range(PARTS):
         held_out = parts == part
@@ -77,7 +92,7 @@ def _learn(
     bands = np.array_split(np.argsort(prediction, kind="stable"), np.clip(len(y) // BAND_ROWS, 1, MOST_BANDS))
     terms = _additive_model(bins, sizes)
     return Errors(
-        inputs=list(terms),
+        inputs=[numbers[at] for at in terms],
         edges=[edges[at] for at in terms],
         effects=list(terms.values()),
         centres=np.array([np.median(prediction[band]) for band in bands]),
