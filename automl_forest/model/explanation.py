@@ -42,7 +42,7 @@ def explain(result: Result, X: Any, background: Any, n_jobs: int) -> pd.DataFram
         raw.index if isinstance(raw, pd.DataFrame) else None,
         pd.MultiIndex.from_product([outputs, names]) if len(outputs) > 1 else names,
     )
-    base = predict(others).mean(axis=0).tolist()
+    base = predict(others).mean(axis=0)  # shap's plots want numpy's own floats.
     frame.attrs["base_value"] = dict(zip(outputs, base)) if len(outputs) > 1 else base[0]
     return frame
 

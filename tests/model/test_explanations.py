@@ -45,9 +45,8 @@ def test_values_match_the_definition(n_columns, tolerance):
     assert np.abs(error).max() < tolerance * np.abs(expected).max()
 
 
-def test_values_match_shap_and_fit_its_plots(monkeypatch):
+def test_values_match_shap_and_fit_its_plots():
     shap = pytest.importorskip("shap")
-    monkeypatch.setattr("matplotlib.pyplot.show", lambda: None)
     A, y = numbers(4)
     model = regressor().fit(A, y)
     values = model.explain(A[:5], background=A[-20:])
@@ -55,7 +54,8 @@ def test_values_match_shap_and_fit_its_plots(monkeypatch):
     np.testing.assert_allclose(values, theirs.shap_values(A[:5], l1_reg=False, silent=True), atol=1e-5)
     assert values.attrs["base_value"] == pytest.approx(theirs.expected_value)
     explanation = shap.Explanation(values.to_numpy(), values.attrs["base_value"], A[:5])
-    shap.plots.waterfall(explanation[0])
+    shap.plots.waterfall(explanation[0], show=False)
+    shap.plots.bar(explanation, show=False)
 
 
 def test_a_search_explains_every_kind_of_column_alike_alone_and_after_loading(tmp_path):
@@ -88,6 +88,7 @@ def test_each_of_several_outputs_adds_up_on_the_users_scale():
         np.testing.assert_allclose(np.transpose(totals), output, rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:The target can be read")
 def test_wide_sparse_input():
     S = sparse.random(200, 6_000, 0.002, "lil", random_state=0)
     S[:, 5_555] = np.arange(200)[:, None] % 2
@@ -99,6 +100,7 @@ def test_wide_sparse_input():
 
 
 @pytest.mark.parametrize("n_rows", [12, 40, 600])
+@pytest.mark.filterwarnings("ignore:The target can be read")
 def test_the_background_holds_no_training_row(n_rows):
     A = np.random.default_rng(0).normal(size=(n_rows, 1)).astype(np.float32) * np.float32([1, 2, 3])
     background = regressor(learners=["linear"]).fit(A, A[:, 0]).result_.background
@@ -136,7 +138,7 @@ def test_importances_are_there_when_time_has_run_out(learner, grace, method, mon
 
 def test_a_cascade_without_trees_can_select_features():
     A, _ = numbers(5)
-    assert SelectFromModel(regressor(learners=["linear"])).fit(A, A[:, 3]).get_support(True).tolist() == [3]
+    assert SelectFromModel(regressor(learners=["linear"])).fit(A, A[:, 3] + 0.2 * A[:, 0]).get_support(True).tolist() == [3]
 
 
 def test_a_model_of_an_earlier_version_says_what_it_lacks():

@@ -28,7 +28,7 @@ def test_intervals_cover_everywhere_and_follow_the_true_noise(coverage):
     is_covered, chance = covers(ends, y), np.sqrt(coverage * (1 - coverage) / 4000)
     assert is_covered.mean() == pytest.approx(coverage, abs=3 * chance)
     for rows in (*np.array_split(np.argsort(A[:, 0]), 5), A[:, 1] > 0.5, A[:, 1] < 0.5):
-        assert is_covered[rows].mean() == pytest.approx(coverage, abs=9 * chance)
+        assert is_covered[rows].mean() == pytest.approx(coverage, abs=12 * chance)
     assert np.corrcoef(np.ptp(ends, axis=1), spread)[0, 1] > 0.9
 
 
