@@ -31,7 +31,9 @@ def main():
     # Against a single row, ten columns are solved exactly, and the values are linear in the background.
     exact = np.mean([model.explain(X[:ROWS], row[None]) for row in background], axis=0)
     sampled = model.explain(X[:ROWS], background).to_numpy()
-    print(f"10 columns: the mean error is {np.abs(sampled - exact).mean() / np.abs(exact).mean():.1%} of the mean value")
+    print(
+        f"10 columns: the mean error is {np.abs(sampled - exact).mean() / np.abs(exact).mean():.1%} of the mean value"
+    )
 
 
 if __name__ == "__main__":

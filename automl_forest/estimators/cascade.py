@@ -91,7 +91,8 @@ class Cascade(TransformerMixin, Estimator):
                 )
                 stack = grower.grow(layers, max_layers, members(last))
                 self._keep(stack, prepared, log)
-                if self.result_.split_importances() is None:
+                # The background's texts are empty, so what a text is worth can only be measured now.
+                if data.table.sparse is not None and self.result_.split_importances() is None:
                     self.result_.importance = importance_by_column(stack, prepared, math.inf)
                 self.oof_vectors_ = stack.vectors()
 

@@ -18,7 +18,7 @@ from automl_forest.model.shapley import shapley_values
 
 MOST_VALUES = 200_000_000
 MOST_LEVELS = 8
-COLUMNS_AT_ONCE = 100
+SHUFFLES, COLUMNS_AT_ONCE = 4, 25
 
 
 def explain(result: Result, X: Any, background: Any, n_jobs: int) -> pd.DataFrame:
@@ -100,8 +100,8 @@ class Dependence:
 def _sensitivity(result: Result) -> np.ndarray:
     """How far the background's predictions move, on average, when a column is shuffled."""
     assert result.background is not None
-    background, spans = result.background, result.schema.spans
-    before, shuffled = _predict(result, _background(result)), np.roll(background, 1, axis=0)
+    background, spans = np.tile(result.background, (SHUFFLES, 1)), result.schema.spans
+    before, shuffled = _predict_copies(result, background[None]), np.random.default_rng(0).permutation(background)
     moves = []
     for start in range(0, len(spans), COLUMNS_AT_ONCE):
         some = spans[start : start + COLUMNS_AT_ONCE]

@@ -138,7 +138,14 @@ def test_importances_are_there_when_time_has_run_out(learner, grace, method, mon
 
 def test_a_cascade_without_trees_can_select_features():
     A, _ = numbers(5)
-    assert SelectFromModel(regressor(learners=["linear"])).fit(A, A[:, 3] + 0.2 * A[:, 0]).get_support(True).tolist() == [3]
+    assert SelectFromModel(regressor(learners=["linear"])).fit(A, A[:, 3] + 0.2 * A[:, 0]).get_support(
+        True
+    ).tolist() == [3]
+
+
+def test_a_cascade_without_trees_weighs_text():
+    reviews = [f"truly very {word} item {at}" for at, word in enumerate(label)]
+    assert classifier(learners=["linear"]).fit(X[["b"]].assign(review=reviews), label).feature_importances_[1] > 0.8
 
 
 def test_a_model_of_an_earlier_version_says_what_it_lacks():

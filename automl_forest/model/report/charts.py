@@ -71,7 +71,7 @@ def dependence(result: Result, dependences: Sequence[Dependence]) -> Iterator[Ch
 
 
 def history(result: Result) -> Chart:
-    return Chart("Score against time", "The best blend so far, while the model was fitted.", _picture(_history, result))
+    return Chart("Score against time", "That of the blend, as members joined it.", _picture(_history, result))
 
 
 def _picture(draw: Callable[..., None], *arguments: Any, height: float = 3.2) -> str:
@@ -163,7 +163,9 @@ def _dependence(
     if isinstance(column, Category):
         levels = ["(empty)" if np.isnan(code) else _label(column.levels[int(code)]) for code in each.grid]
         is_crowded = len(levels) * max(map(len, levels), default=0) > 44
-        axes.set_xticks(range(len(levels)), levels, **{"rotation": 35, "ha": "right"} if is_crowded else {})
+        axes.set_xticks(
+            range(len(levels)), levels, rotation=35 if is_crowded else 0, ha="right" if is_crowded else "center"
+        )
         axes.set_xlim(-0.5, len(levels) - 0.5)
         axes.grid(axis="x", alpha=0.3)
     elif isinstance(column, Date):
