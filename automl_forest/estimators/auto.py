@@ -15,6 +15,7 @@ from automl_forest.estimators.base import Classifier, Estimator, FitArguments, R
 from automl_forest.estimators.components import register
 from automl_forest.model.diagnostics import held_out_importance
 from automl_forest.runtime.choice import open_scheduler
+from automl_forest.runtime.resources import cores
 from automl_forest.runtime.scheduler import Scheduler
 from automl_forest.search.budget import Budget
 from automl_forest.search.settings import SearchSettings
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 DEFAULT_SECONDS = 60
 MAX_LAYERS = 3
+THINNING_SHARE = 2 / 3
+"""Of the time that is left when the search ends. The importances get the rest."""
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -36,6 +39,7 @@ class AutoForest(Estimator):
     n_trials: int | None = None
     max_layers: int = MAX_LAYERS
     max_predict_ms: float | None = None
+    thinning: float = 0.002
     run_dir: str | PathLike[str] | None = None
     trust_run_dir: bool = True
     search_settings: SearchSettings | None = None
@@ -88,10 +92,28 @@ class AutoForest(Estimator):
                 folder=folder,
                 setup=RunSetup(seed, folds),
             )
-            stack = search.run()
+            stack = self._bounded(search.run(), prepared, budget, log)
             self._records = search.state.records
             self.__dict__.pop("study_", None)
             self._keep(stack, prepared, log, _importance(stack, prepared, budget.seconds_to_return()))
+
+    def _bounded(self, stack: Stack, prepared: Prepared, budget: Budget, log: Log) -> Stack:
+        from automl_forest.search.bounding import Bounds
+        from automl_forest.search.latency import Latency
+
+        bounds = Bounds(prepared.data, prepared.scorer, cores(self.n_jobs))
+        if self.thinning:
+            stack = bounds.thinned(stack, self.thinning, THINNING_SHARE * budget.seconds_to_return())
+        latency = None if self.max_predict_ms is None else Latency(self.max_predict_ms, prepared.schema, prepared.raw)
+        if latency is None or latency.allows(stack.model()):
+            return stack
+        quick = bounds.quick_enough(stack, latency, budget.settings.corrects)
+        n_kept, n_members = (sum(len(level.candidates) for level in each.levels) for each in (quick, stack))
+        log.note(
+            f"To meet max_predict_ms, the model keeps some folds of {n_kept} of its {n_members} member(s). Without "
+            f"that limit, its out-of-fold {prepared.scorer.metric.name} would be {stack.score:.5g}, not {quick.score:.5g}."
+        )
+        return quick
 
     def _budget(self, scheduler: Scheduler, started: float) -> Budget:
         clock = scheduler.executor.now
@@ -120,6 +142,7 @@ class AutoForestClassifier(Classifier, AutoForest):
     learners, stages : names or estimators that the search may choose from; by default all that are registered.
     max_layers : the deepest cascade to consider.
     max_predict_ms : the most that predicting one row may take on this machine.
+    thinning : the share by which the error may rise so that members keep fewer folds; 0 keeps them all.
     run_dir : a folder that keeps finished work, so that a later call continues the search.
     trust_run_dir : whether code that the folder holds, such as a notebook's learner, may be loaded from it.
     executor : ``"processes"`` (the default), ``"threads"`` or a Dask client.

@@ -1,7 +1,7 @@
 """Keeps an ensemble within a budget for predicting one row."""
 
-import time
 from collections.abc import Callable
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from automl_forest.data.raw import Raw
 from automl_forest.data.schema import Schema
 from automl_forest.ensemble.candidate import Candidate
+from automl_forest.ensemble.compaction.costs import seconds_of
 from automl_forest.ensemble.predictor import Layer, Model
 from automl_forest.ensemble.stack import Stack
 
@@ -20,22 +21,28 @@ class TooSlowToPredict(Exception):
 
 
 class Latency:
-    """Times candidates on one row of the table."""
+    """Times models on one row of the table."""
 
     def __init__(self, milliseconds: float, schema: Schema, X: Raw) -> None:
         row = X[:1]
-        self._row = schema.encode(row)
-        self._room = HEADROOM * milliseconds - _milliseconds(lambda: schema.encode(row))
+        self.row = schema.encode(row)
+        self.room = HEADROOM * milliseconds - _milliseconds(lambda: schema.encode(row))
+        """The milliseconds that are left for the model."""
         self._measured: WeakKeyDictionary[Candidate, float] = WeakKeyDictionary()
 
+    def allows(self, model: Model) -> bool:
+        return _milliseconds(lambda: model.predict(self.row)) <= self.room
+
     def of(self, candidate: Candidate) -> float:
+        """One fold of a member of the first layer, which is the least that a model can keep of it."""
         if candidate not in self._measured:
-            model = Model([Layer([candidate.fitted], np.ones(1), None)])
-            self._measured[candidate] = _milliseconds(lambda: model.predict(self._row))
+            model = Model([Layer([replace(candidate.fitted, folds=candidate.fitted.folds[-1:])], np.ones(1), None)])
+            self._measured[candidate] = _milliseconds(lambda: model.predict(self.row))
         return self._measured[candidate]
 
     def admits(self, candidate: Candidate) -> bool:
-        return self.of(candidate) <= self._room
+        """An upper member cannot predict alone, so it is timed only with the rest, when the search ends."""
+        return candidate.depth > 0 or self.of(candidate) <= self.room
 
     def check(self, candidate: Candidate) -> None:
         if not self.admits(candidate):
@@ -45,16 +52,11 @@ class Latency:
         """If the stack is too slow, its members less the one with the least weight for its time."""
         used = stack.without_unused()
         times = np.array([self.of(candidate) for candidate in used.candidates])
-        if times.sum() <= self._room or len(times) == 1:
+        if times.sum() <= self.room or len(times) == 1:
             return None
         worst = np.argmin(used.weights / times)
         return [candidate for at, candidate in enumerate(used.candidates) if at != worst]
 
 
 def _milliseconds(call: Callable[[], object]) -> float:
-    """The best of a few calls, since workers are busy beside them."""
-    ticks = [time.perf_counter()]
-    for _ in range(4):
-        call()
-        ticks.append(time.perf_counter())
-    return 1000 * float(np.diff(ticks).min())
+    return 1000 * seconds_of(call, n_calls=4)
