@@ -13,7 +13,7 @@ from automl_forest.contract.cells import Cells
 from automl_forest.contract.column import Column
 from automl_forest.contract.errors import AutoForestError, listing
 from automl_forest.contract.storable import Storable
-from automl_forest.data.kinds import Number, Text
+from automl_forest.data.kinds import Category, Number, Text
 from automl_forest.data.kinds.number import FLOAT64_WHOLE, LARGEST, bounded
 from automl_forest.data.kinds.text import N_GRAM_WIDTH
 from automl_forest.data.names import match
@@ -129,8 +129,24 @@ class Schema(Storable):
             table, positions = Input(matrix[:, positions].toarray()), list(range(len(positions)))
         if isinstance(table.raw, np.ndarray) and table.raw.dtype.kind in "biuf" and self._offsets is not None:
             return Table(self._numbers(table.raw, positions, self._offsets), self.categorical, kept)
+        if table.raw.shape[0] == 1 and (row := self._plain_row(table.raw, positions)) is not None:
+            return Table(row, self.categorical, kept)
         values, n_grams = self._by_column([table.columns[at] for at in positions], table.raw.shape[0])
         return Table(values, self.categorical, sparse.hstack(n_grams, format="csr") if n_grams else kept)
+
+    def _plain_row(self, X: pd.DataFrame | np.ndarray, positions: list[int]) -> np.ndarray | None:
+        """One row of nothing but numbers and known categories, read without the cost of a series for each."""
+        if not self._plain or (isinstance(X, np.ndarray) and X.dtype.kind in "mM"):
+            return None
+        cells = (X.to_numpy(object) if isinstance(X, pd.DataFrame) else X)[0].tolist()
+        row = [column.encode_plain(cells[at]) for column, at in zip(self._plain, positions)]
+        return None if None in row else np.array([row], np.float32)
+
+    @cached_property
+    def _plain(self) -> list[Number | Category]:
+        """The used columns, if all are numbers or categories. A plugin's subclass may read cells in its own way."""
+        plain = [each for each in self._used if type(each) is Number or type(each) is Category]
+        return plain if len(plain) == len(self._used) else []
 
     def _by_column(self, table: Sequence[Cells], n_rows: int) -> tuple[np.ndarray, list[sparse.csr_matrix]]:
         columns = self._used

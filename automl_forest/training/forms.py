@@ -49,8 +49,12 @@ class DenseEncoder(Storable):
         )
 
     def transform(self, values: np.ndarray) -> np.ndarray:
+        scaled = values.take(self.numeric, axis=1).astype(np.result_type(values, np.float32), copy=False)
         with np.errstate(over="ignore"):
-            scaled = np.clip((values[:, self.numeric] - self.centre) / self.scale, -FURTHEST, FURTHEST)
+            scaled -= self.centre
+            scaled /= self.scale
+        np.minimum(np.maximum(scaled, -FURTHEST, out=scaled), FURTHEST, out=scaled)
         scaled[np.isnan(scaled)] = 0
-        parts = [scaled, np.isnan(values[:, self.gappy]), values[:, self.one_hot_columns] == self.one_hot_codes]
-        return np.ascontiguousarray(np.concatenate(parts, axis=1, dtype=np.float32))
+        gaps = np.isnan(values.take(self.gappy, axis=1))
+        one_hot = values.take(self.one_hot_columns, axis=1) == self.one_hot_codes
+        return np.concatenate([scaled, gaps, one_hot], axis=1, dtype=np.float32)

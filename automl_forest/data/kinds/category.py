@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from automl_forest.contract.cells import Cells
+from automl_forest.contract.cells import Cells, key
 from automl_forest.contract.column import Column
 from automl_forest.data.kinds.parsed import is_gap
 
@@ -58,6 +58,12 @@ class Category(Column):
     def encode(self, cells: Cells) -> np.ndarray:
         other = len(self.levels) if self.pools_rare else np.nan
         return np.array([other if code is None else code for code in self._codes(cells)], float)[cells.codes][None]
+
+    def encode_plain(self, cell: object) -> float | None:
+        """The code of a cell that is a gap or a level as it was spelled at fit, or else None."""
+        if isinstance(cell, float) and cell != cell:
+            return np.nan
+        return self._exact.get(key(cell)) if isinstance(cell, str | int) else None
 
     def unknown(self, cells: Cells) -> Counter[str]:
         found: Counter[str] = Counter()

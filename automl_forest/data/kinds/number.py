@@ -78,6 +78,12 @@ class Number(Parsed):
             unit_codes[rows] = self.units.index(unit) if unit in self.units else np.nan
         return np.array([shifted, np.where(np.isnan(shifted), np.nan, unit_codes)])
 
+    def encode_plain(self, cell: object) -> float | None:
+        """The one feature of a cell that needs no parsing, or else None."""
+        if not isinstance(cell, float | int) or len(self.units) > 1:
+            return None
+        return None if abs(cell) >= FLOAT64_WHOLE or abs(self.offset) >= FLOAT64_WHOLE else cell - self.offset
+
     def unknown(self, cells: Cells) -> Counter[str]:
         numerals = self.reading(cells)
         n_huge = int(np.count_nonzero(np.abs(numerals.values) > LARGEST))

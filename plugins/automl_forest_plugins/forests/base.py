@@ -73,7 +73,7 @@ class BaseForest(Storable, BaseEstimator):
 
     @property
     def _n_threads(self) -> int:
-        return effective_n_jobs(self.n_jobs)
+        return 1 if self.n_jobs == 1 else effective_n_jobs(self.n_jobs)  # Asking takes as long as predicting a row.
 
     def _grow(
         self,

@@ -83,9 +83,8 @@ class Binner(Storable):
         bins = np.empty((len(self.features), len(X)), np.uint8)
         levels = np.empty((len(self.code_starts) - 1, len(X)), np.uint32)
         lookup = self._lookup
-        map_on_threads(
-            lambda rows: _bin_rows(X, rows.start, rows.stop, lookup, bins, levels), blocks(len(X), 4096), n_threads
-        )
+        parts = blocks(len(X), 4096) if n_threads > 1 else [slice(0, len(X))]
+        map_on_threads(lambda rows: _bin_rows(X, rows.start, rows.stop, lookup, bins, levels), parts, n_threads)
         return Binned(bins, levels)
 
     @cached_property

@@ -12,7 +12,7 @@ from .bagging import Bagger
 from .binning import Binned, Binner
 from .growing import Grove, Grower
 from .packing import pack, unpack
-from .predicting import Trees, find_leaves, sum_values
+from .predicting import Trees, find_leaves, sum_values, sum_values_by_row
 from .threads import blocks, concatenate_on_threads, map_on_threads
 from .training import Rules, Table, Targets
 
@@ -22,6 +22,8 @@ BLOCK_ROWS = 4000
 """Enough rows to repay fetching a tree into the cache."""
 ROWS_PER_THREAD = 400
 """Fewer do not repay starting one."""
+FEW_ROWS = 8
+"""Up to this many do not keep the processor busy on one tree."""
 NO_BAGS = np.empty((0, 0), np.uint8)
 
 
@@ -68,6 +70,9 @@ class Forest(Storable):
     def sum_values(self, X: np.ndarray, n_threads: int, bags: np.ndarray = NO_BAGS) -> np.ndarray:
         """For each row, the sum of its leaves' values, leaving out the trees whose bag holds it."""
         sums = np.zeros((len(X), self.trees.values.shape[1]))
+        if len(X) <= FEW_ROWS and not len(bags):
+            sum_values_by_row(self.trees, self.binner.transform(X), np.empty_like(self.trees.roots), sums)
+            return sums
 
         def add(rows: slice, binned: Binned, work: np.ndarray) -> None:
             sum_values(self.trees, binned, bags, rows.start, work, sums[rows])

@@ -7,6 +7,7 @@ import numpy as np
 from automl_forest_plugins.compiled import lean_kernel
 
 from .growing import LEAF_CUT, NODE
+from .instructions import either
 from .predicting import Trees
 
 
@@ -27,13 +28,15 @@ def pack(trees: Trees) -> dict[str, Any]:
 def unpack(packed: dict[str, Any]) -> Trees:
     """The inverse of `pack`."""
     parts = packed["nodes"]
-    nodes = np.zeros(len(parts["cuts"]) + len(parts["labels"]), NODE)
-    is_split = np.unpackbits(parts["is_split"], count=len(nodes)).view(bool)
-    splits, leaves = np.flatnonzero(is_split), np.flatnonzero(~is_split)
-    nodes["is_split"] = is_split
-    nodes["column"][splits], nodes["cut"][splits] = parts["columns"], parts["cuts"]
-    nodes["link"][leaves], nodes["cut"][leaves] = parts["labels"], LEAF_CUT
-    _link(nodes, int(packed["mixed_starts"][0]), np.empty(len(splits), np.int64))
+    nodes = np.empty(len(parts["cuts"]) + len(parts["labels"]), NODE)
+    is_split = np.unpackbits(parts["is_split"], count=len(nodes))
+    # One type for each, so that the kernel is compiled once. The spare item lets it read ahead.
+    columns, cuts, labels = (
+        np.append(parts[name], kind(0)).astype(kind, copy=False)
+        for name, kind in [("columns", np.uint16), ("cuts", np.uint8), ("labels", np.uint32)]
+    )
+    _fill(nodes, is_split, columns, cuts, labels)
+    _link(nodes, int(packed["mixed_starts"][0]), np.empty(len(cuts), np.int64))
     # Read-only arrays would make the kernels compile a second time.
     arrays = {name: np.require(packed[name], requirements="W") for name in Trees._fields[1:-1]}
     return Trees(nodes=nodes, n_classes=packed["n_classes"], **arrays)
@@ -41,6 +44,16 @@ def unpack(packed: dict[str, Any]) -> Trees:
 
 def _narrow(numbers: np.ndarray) -> np.ndarray:
     return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))
+
+
+@lean_kernel
+def _fill(nodes: np.ndarray, is_split: np.ndarray, columns: np.ndarray, cuts: np.ndarray, labels: np.ndarray) -> None:
+    n_splits = 0
+    for place in range(len(nodes)):
+        node, splits = nodes[place], is_split[place] > 0
+        node.is_split, node.link = splits, labels[place - n_splits]
+        node.column, node.cut = either(splits, columns[n_splits], 0), either(splits, cuts[n_splits], LEAF_CUT)
+        n_splits += splits
 
 
 @lean_kernel

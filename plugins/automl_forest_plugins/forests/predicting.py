@@ -33,7 +33,7 @@ def sum_values(
 ) -> None:
     """Add the trees' values to each row's sum, but for those whose bag holds it. ``bags`` may be empty."""
     chosen, rows, places, leaves = work[0], work[1], work[2], work[3]
-    n_chosen, n_pure = len(sums), trees.mixed_starts[0]
+    n_chosen = len(sums)
     for row in range(n_chosen):
         chosen[row] = row
     for tree in range(len(trees.roots)):
@@ -44,16 +44,42 @@ def sum_values(
                 chosen[np.uint64(n_chosen)] = row
                 n_chosen += 1 - in_bag
         _descend(trees, tree, binned, chosen[:n_chosen], rows, places, leaves)
-        nodes, mixed_shift = trees.nodes[trees.roots[tree] :], trees.mixed_starts[tree] - n_pure
+        nodes = trees.nodes[trees.roots[tree] :]
         for i in range(n_chosen):
-            row = chosen[i]
-            link = nodes[leaves[row]].link
-            if link < trees.n_classes:
-                sums[row, link] += 1
-            else:
-                value = np.uint64(link + either(link < n_pure, 0, mixed_shift))
-                for output in range(sums.shape[1]):
-                    sums[row, output] += trees.values[value, output]
+            _add_leaf(trees, tree, nodes[leaves[chosen[i]]].link, sums, chosen[i])
+
+
+@lean_kernel
+def sum_values_by_row(trees: Trees, binned: Binned, places: np.ndarray, sums: np.ndarray) -> None:
+    """The same for a few rows. Each walks all the trees at once, so that their waits for memory overlap."""
+    for row in range(len(sums)):
+        for tree in range(len(places)):
+            places[tree] = trees.roots[tree]
+        n_walking = len(places)
+        while n_walking:
+            n_walking = 0
+            for tree in range(len(places)):
+                node = trees.nodes[places[tree]]
+                found = binned.bins[node.column, row]
+                if len(binned.levels):
+                    is_category = node.column < len(binned.levels)
+                    rank = trees.ranks[tree, binned.levels[either(is_category, node.column, 0), row]]
+                    found = either(is_category, rank, found)
+                places[tree] += either(found > node.cut, node.link, node.is_split)
+                n_walking += node.is_split
+        for tree in range(len(places)):
+            _add_leaf(trees, tree, trees.nodes[places[tree]].link, sums, row)
+
+
+@inlined
+def _add_leaf(trees: Trees, tree: int, link: int, sums: np.ndarray, row: int) -> None:
+    if link < trees.n_classes:
+        sums[row, link] += 1
+    else:
+        n_pure = trees.mixed_starts[0]
+        value = np.uint64(link + either(link < n_pure, 0, trees.mixed_starts[tree] - n_pure))
+        for output in range(sums.shape[1]):
+            sums[row, output] += trees.values[value, output]
 
 
 @lean_kernel
