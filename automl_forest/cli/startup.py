@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def long_lived() -> Iterator[None]:
-    """For imports and models. The garbage collector would search them in vain, time and again, and once more at exit."""
+    """For imports and models, which the garbage collector would search in vain many times, and again at exit."""
     gc.disable()
     try:
         yield

@@ -109,7 +109,7 @@ class Model(Storable):
 
     def predict(self, table: Table, n_jobs: int = 1) -> np.ndarray:
         """Class probabilities, or values, with one column per class or target."""
-        return np.concatenate([self._forward(chunk, n_jobs).prediction for chunk in _chunks(table)])
+        return np.concatenate([self.forward(chunk, n_jobs).prediction for chunk in _chunks(table)])
 
     def vectors(self, table: Table, n_jobs: int = 1) -> np.ndarray:
         """The outputs of the top layer's members, side by side."""
@@ -118,10 +118,11 @@ class Model(Storable):
     def first_outputs(self, table: Table, n_jobs: int = 1) -> list[np.ndarray]:
         """The output of each member of the first layer."""
         first = self.layers[0]
-        return list(_ForwardPass(table, n_jobs).outputs(first, range(len(first.members))).values())
+        return list(ForwardPass(table, n_jobs).outputs(first, range(len(first.members))).values())
 
-    def _forward(self, table: Table, n_jobs: int) -> "_ForwardPass":
-        forward = _ForwardPass(table, n_jobs)
+    def forward(self, table: Table, n_jobs: int) -> "ForwardPass":
+        """The table after all the layers."""
+        forward = ForwardPass(table, n_jobs)
         for layer in self.layers:
             if len(forward.rows):
                 forward.pass_through(layer)
@@ -129,7 +130,7 @@ class Model(Storable):
 
     def _vectors(self, table: Table, n_jobs: int) -> np.ndarray:
         top = self.layers[-1]
-        forward = Model(self.layers[:-1])._forward(table, n_jobs)
+        forward = Model(self.layers[:-1]).forward(table, n_jobs)
         if len(forward.rows) == len(table):
             return np.concatenate(list(forward.outputs(top, range(len(top.members))).values()), axis=1)
         # A row that was screened out keeps its last blend in place of the members above.
@@ -140,7 +141,7 @@ class Model(Storable):
 
 
 @dataclass
-class _ForwardPass:
+class ForwardPass:
     """One table on its way up the layers. Screening may leave fewer of its rows at each."""
 
     table: Table
@@ -159,7 +160,10 @@ class _ForwardPass:
         self.rows = np.arange(len(self.table))
 
     def pass_through(self, layer: Layer) -> None:
-        outputs = self.outputs(layer, layer.needed)
+        self.advance(layer, self.outputs(layer, layer.needed))
+
+    def advance(self, layer: Layer, outputs: Mapping[int, np.ndarray]) -> None:
+        """Past a layer whose members' outputs are at hand."""
         if self.depth == 0:
             self.prediction = layer.blend(outputs, below=None)
         else:
@@ -175,25 +179,29 @@ class _ForwardPass:
                 self.stage_features = {stage: values[unsure] for stage, values in self.stage_features.items()}
 
     def outputs(self, layer: Layer, positions: Iterable[int]) -> dict[int, np.ndarray]:
-        """Each of these members' mean over its folds."""
-
-        def predict(fold: FittedFold) -> np.ndarray:
-            return fold.predict(self.table, self.stage_features, self.meta_features, self.depth)
-
         members = {at: layer.members[at] for at in positions}
-        folds = [fold for member in members.values() for fold in member.folds]
-        if self.n_jobs > 1 and len(self.table) >= FEWEST_THREADED_ROWS:
-            with ThreadPoolExecutor(self.n_jobs) as pool:
-                predictions = pool.map(predict, folds)
-        else:
-            predictions = map(predict, folds)
-        outputs = {}
-        for at, member in members.items():
-            mean = np.mean([next(predictions) for _ in member.folds], axis=0)
-            if self.residual_task:
-                mean = with_residuals(self.prediction[self.rows], mean, self.residual_task != "regression")
-            outputs[at] = member.calibration(mean) if member.calibration else mean
-        return outputs
+        predictions = self.predictions([fold for member in members.values() for fold in member.folds])
+        return {at: self.output(member, [next(predictions) for _ in member.folds]) for at, member in members.items()}
+
+    def predictions(self, folds: Sequence[FittedFold]) -> Iterator[np.ndarray]:
+        """What each of these folds of the next layer predicts."""
+        if self.n_jobs == 1 or len(self.table) < FEWEST_THREADED_ROWS:
+            return map(self.predict, folds)
+        # Stages go first, or threads whose folds share one would each compute it.
+        stages = {id(each): each for fold in folds for each in fold.stages if id(each) not in self.stage_features}
+        with ThreadPoolExecutor(self.n_jobs) as pool:
+            self.stage_features.update(zip(stages, pool.map(lambda each: each.transform(self.table), stages.values())))
+            return pool.map(self.predict, folds)
+
+    def predict(self, fold: FittedFold) -> np.ndarray:
+        return fold.predict(self.table, self.stage_features, self.meta_features, self.depth)
+
+    def output(self, member: FittedMember, predictions: Sequence[np.ndarray]) -> np.ndarray:
+        """That of a member of the next layer, from the mean of some of its folds' predictions."""
+        mean = sum(predictions[1:], predictions[0]) / len(predictions)
+        if self.residual_task:
+            mean = with_residuals(self.prediction[self.rows], mean, self.residual_task != "regression")
+        return member.calibration(mean) if member.calibration else mean
 
 
 def _chunks(table: Table) -> Iterator[Table]:

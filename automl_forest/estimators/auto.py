@@ -110,8 +110,8 @@ class AutoForest(Estimator):
         quick = bounds.quick_enough(stack, latency, budget.settings.corrects)
         n_kept, n_members = (sum(len(level.candidates) for level in each.levels) for each in (quick, stack))
         log.note(
-            f"To meet max_predict_ms, the model keeps some folds of {n_kept} of its {n_members} member(s). Without "
-            f"that limit, its out-of-fold {prepared.scorer.metric.name} would be {stack.score:.5g}, not {quick.score:.5g}."
+            f"To meet max_predict_ms, the model keeps some folds of {n_kept} of its {n_members} member(s). With "
+            f"no limit its out-of-fold {prepared.scorer.metric.name} would be {stack.score:.5g}, not {quick.score:.5g}."
         )
         return quick
 

@@ -89,13 +89,16 @@ def _leaderboard(rows: list[dict[str, Any]], model: Model, keys: list[list[str]]
 def _note(
     result: Result, chosen: Imitation, costs: Costs, n_rows: int, tolerance: float, without: Collection[str]
 ) -> str:
-    n_kept, n_all = (sum(len(folds_of(layer.members)) for layer in each.layers) for each in (chosen.model, result.model))
+    n_kept, n_all = (
+        sum(len(folds_of(layer.members)) for layer in each.layers) for each in (chosen.model, result.model)
+    )
+    speed = costs.total(result.model) / chosen.cost
     left_out = f", without {listing(sorted(without))}" if without else ""
     loss = "RMSE" if result.target.task == "regression" else "log loss"
     excess = f", which is past the tolerance of {tolerance:.2%}" if chosen.distance > tolerance else ""
     return (
-        f"Compacted to {n_kept} of {n_all} fitted models{left_out}: about {costs.total(result.model) / chosen.cost:.1f} "
-        f"times as quick. Judged on {n_rows:,} rows, expect {chosen.distance:.2%} more {loss}{excess}. "
+        f"Compacted to {n_kept} of {n_all} fitted models{left_out}: about {speed:.1f} times as quick. "
+        f"Judged on {n_rows:,} rows, expect {chosen.distance:.2%} more {loss}{excess}. "
         "The out-of-fold scores, predictions and importances are still those of the whole ensemble."
     )
 

@@ -52,7 +52,7 @@ class Bounds:
         lower = None
         for level in _with_members(stack, chosen.model, chosen.positions):
             lower = Stack.blend(level.candidates, self.data, self.scorer, lower, level.input, corrects)
-        return (lower or stack).without_unused()
+        return next(level for level in reversed((lower or stack).levels) if level.weights.any()).without_unused()
 
     def _best_alone(self, stack: Stack, latency: Latency) -> Candidate:
         """One fold of one member. The search has admitted only those that were quick enough so."""

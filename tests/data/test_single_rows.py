@@ -33,4 +33,6 @@ def test_a_row_alone_is_read_as_in_a_batch(name, other):
     schema = Schema.learn(X, columns={"code": "category"} if name == "code" else None)
     expected = schema.encode(X).values
     for form in (lambda row: row, lambda row: row.iloc[:, ::-1], lambda row: row.to_dict("records")):
-        np.testing.assert_array_equal([schema.encode(as_raw(form(X[at : at + 1]))).values[0] for at in range(12)], expected[:12])
+        np.testing.assert_array_equal(
+            [schema.encode(as_raw(form(X[at : at + 1]))).values[0] for at in range(12)], expected[:12]
+        )

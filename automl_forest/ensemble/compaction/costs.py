@@ -9,7 +9,7 @@ import numpy as np
 
 from automl_forest.contract.storable import Storable
 from automl_forest.data.table import Table
-from automl_forest.ensemble.predictor import Model, _ForwardPass as ForwardPass
+from automl_forest.ensemble.predictor import ForwardPass, Model
 from automl_forest.training.fitted import FittedFold
 
 BYTES_PER_CALL = 20_000
@@ -41,8 +41,7 @@ class Costs:
             for member in layer.members:
                 fold = member.folds[0]
                 calls = [partial(stage.transform, table) for stage in fold.stages]
-                calls.append(partial(fold.predict, table, forward.stage_features, forward.meta_features, forward.depth))
-                costs._add(member.folds, [seconds_of(call) for call in calls])
+                costs._add(member.folds, [seconds_of(call) for call in [*calls, partial(forward.predict, fold)]])
             forward.pass_through(layer)
         return costs
 

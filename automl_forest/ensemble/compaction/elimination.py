@@ -11,13 +11,14 @@ Distances = Callable[[np.ndarray], np.ndarray]
 
 
 def eliminate(
-    members: np.ndarray, costs: np.ndarray, distances: Distances, is_required: np.ndarray
+    members: np.ndarray, costs: np.ndarray, distances: Distances, fewest: np.ndarray
 ) -> Iterator[tuple[np.ndarray, float]]:
     """Ever smaller masks of the folds, from all of them, each with its distance.
 
-    ``members`` gives each fold's member, and ``costs`` what it needs, folds by parts. A required member keeps a fold.
+    ``members`` gives each fold's member, and ``costs`` what it needs, folds by parts. Each member keeps its
+    ``fewest`` folds.
     """
-    belongs = (members[:, None] == np.arange(len(is_required))).astype(float)
+    belongs = (members[:, None] == np.arange(len(fewest))).astype(float)
 
     def distances_of(masks: np.ndarray) -> np.ndarray:
         return distances(masks / np.maximum(masks @ belongs, 1)[:, members])
@@ -26,7 +27,7 @@ def eliminate(
     distance = distances_of(kept[None])[0]
     while True:
         yield kept, float(distance)
-        may_go = np.flatnonzero(kept & ((kept @ belongs)[members] > is_required[members]))
+        may_go = np.flatnonzero(kept & ((kept @ belongs)[members] > fewest[members]))
         if not len(may_go) or kept.sum() == 1:
             return
         masks = kept & (may_go[:, None] != np.arange(len(kept)))

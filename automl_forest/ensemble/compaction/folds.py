@@ -1,37 +1,30 @@
 """The fold models of a layer, one by one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
-from automl_forest.ensemble.predictor import FittedMember, Layer, _ForwardPass as ForwardPass
+from automl_forest.ensemble.predictor import FittedMember, ForwardPass, Layer
 from automl_forest.training.fitted import FittedFold
 
 
-@dataclass(frozen=True)
 class FoldOutputs:
-    """What each fold of a layer's members predicts for the rows at hand, before the member's calibration."""
+    """What each fold of a layer predicts for the rows that have reached it."""
 
-    members: Sequence[FittedMember]
-    outputs: np.ndarray
-
-    @classmethod
-    def of(cls, layer: Layer, forward: ForwardPass) -> "FoldOutputs":
-        alone = [replace(member, folds=[fold], calibration=None) for member in layer.members for fold in member.folds]
-        outputs = forward.outputs(replace(layer, members=alone), range(len(alone)))
-        return cls(layer.members, np.stack(list(outputs.values())))
+    def __init__(self, layer: Layer, forward: ForwardPass) -> None:
+        self.members, self.owners, self._forward = layer.members, owners(layer.members), forward
+        self._predictions = list(forward.predictions(folds_of(layer.members)))
 
     def mean(self, folds: np.ndarray | list[int]) -> np.ndarray:
-        """The output of a member that has only these of its folds."""
-        member, mean = self.members[owners(self.members)[folds][0]], self.outputs[folds].mean(axis=0)
-        return member.calibration(mean) if member.calibration else mean
+        """The output of a member that has only the folds at these positions."""
+        return self._forward.output(self.members[self.owners[folds[0]]], [self._predictions[at] for at in folds])
 
     def by_member(self, kept: np.ndarray | bool = True) -> dict[int, np.ndarray]:
         """The outputs of the members that have any of the kept folds."""
-        masks = (kept & (owners(self.members) == at) for at in range(len(self.members)))
-        return {at: self.mean(mask) for at, mask in enumerate(masks) if mask.any()}
+        own = (np.flatnonzero(kept & (self.owners == at)) for at in range(len(self.members)))
+        return {at: self.mean(folds) for at, folds in enumerate(own) if len(folds)}
 
 
 def folds_of(members: Sequence[FittedMember]) -> list[FittedFold]:

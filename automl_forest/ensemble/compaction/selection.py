@@ -11,9 +11,9 @@ from automl_forest.ensemble.compaction.distance import Distance, Error
 from automl_forest.ensemble.compaction.elimination import eliminate, with_best_weights
 from automl_forest.ensemble.compaction.folds import FoldOutputs, folds_of, owners, with_folds
 from automl_forest.ensemble.compaction.imitation import imitate
-from automl_forest.ensemble.predictor import Layer, Model, _ForwardPass as ForwardPass
+from automl_forest.ensemble.predictor import ForwardPass, Layer, Model
 
-LOWER_SHARES = (np.inf, 0.5)
+LOWER_SHARES = (np.inf, 0.5, 0.0)
 """The parts of the tolerance that the layers under the top one are allowed, in turn."""
 
 
@@ -75,18 +75,19 @@ class Selection:
         for layer, distance in self._layers(lower, self._blends[-1], (), tolerance):
             layers, positions = zip(*map(_without_unused, [*lower, layer]))
             model = Model(list(layers))
-            yield Imitation(model, list(positions), distance, self.costs.total(model))
+            if layers[-1].members:
+                yield Imitation(model, list(positions), distance, self.costs.total(model))
 
     def _layers(
         self, lower: list[Layer], target: np.ndarray, sources: Sequence[int], tolerance: float
     ) -> Iterator[tuple[Layer, float]]:
         """Ever larger versions of the next layer with their distances, until one is within the tolerance."""
-        forward, whole = Model(lower)._forward(self.table, self.n_jobs), self.model.layers[len(lower)]
+        forward, whole = Model(lower).forward(self.table, self.n_jobs), self.model.layers[len(lower)]
         is_allowed = np.array([(len(lower), at) not in self.left_out for at in owners(whole.members)])
         if not len(forward.rows) or not is_allowed.any():
             return
         layer = replace(whole, members=with_folds(whole.members, is_allowed), meta_encoder=None)
-        folds, below = FoldOutputs.of(layer, forward), forward.prediction[forward.rows] if lower else None
+        folds, below = FoldOutputs(layer, forward), forward.prediction[forward.rows] if lower else None
         distance = Distance(target[forward.rows], self.error)
         prediction = forward.prediction.copy() if lower else target.copy()  # Screened rows keep the blend below.
         paid = [fold for each in lower for fold in folds_of(each.members)]
@@ -107,15 +108,15 @@ def _choices(
     folds: FoldOutputs, below: np.ndarray | None, distance: Distance, costs: np.ndarray, sources: Sequence[int]
 ) -> list[np.ndarray]:
     """Ever smaller masks of the folds. The blend below counts as one more member, which is free and always there."""
-    members, n_folds = owners(folds.members), len(folds.outputs)
+    members, n_folds = folds.owners, len(folds.owners)
     deviations = [distance.deviation(folds.mean([fold])) for fold in range(n_folds)]
-    is_required = np.isin(np.arange(len(folds.members)), sources)
+    fewest = np.isin(np.arange(len(folds.members)), sources).astype(int)
     if below is not None:
         deviations.append(distance.deviation(below))
-        members, is_required = np.append(members, len(is_required)), np.append(is_required, True)
+        members, fewest = np.append(members, len(fewest)), np.append(fewest, 1)
         costs = np.vstack([costs, np.zeros(costs.shape[1])])
     distances = with_best_weights(np.inner(deviations, deviations), members)
-    masks = [kept[:n_folds] for kept, _ in eliminate(members, costs, distances, is_required)]
+    masks = [kept[:n_folds] for kept, _ in eliminate(members, costs, distances, fewest)]
     return [kept for kept in masks if kept.any()]
 
 

@@ -3,8 +3,9 @@
 A row's out-of-fold prediction comes from one fold of each member, so every score stays as true as it was.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -13,40 +14,54 @@ from automl_forest.ensemble.compaction.costs import Costs
 from automl_forest.ensemble.compaction.distance import Distance, Error
 from automl_forest.ensemble.compaction.elimination import eliminate, with_fixed_weights
 from automl_forest.ensemble.compaction.folds import FoldOutputs, folds_of, owners, with_folds
-from automl_forest.ensemble.predictor import Model, _ForwardPass as ForwardPass
+from automl_forest.ensemble.predictor import ForwardPass, Layer, Model
+
+LEEWAY = 1.5
+"""How far past the tolerance a model of several layers may prove to be on one batch."""
 
 
-def thin(model: Model, batches: Iterable[Table], error: Error, tolerance: float, n_jobs: int = 1) -> Model:
+def thin(model: Model, batches: Iterator[Table], error: Error, tolerance: float, n_jobs: int = 1) -> Model:
     """The smallest model within the tolerance on these batches of rows. Its layers must not screen rows."""
     members = [member for layer in model.layers for member in layer.members]
     if all(len(member.folds) == 1 for member in members):
         return model
-    products = np.mean([_products(model, batch, error, n_jobs) for batch in batches], axis=0)
-    costs = Costs.in_bytes(model).by_part(folds_of(members))
-    choices = eliminate(owners(members), costs, with_fixed_weights(products), np.ones(len(members), bool))
-    near_enough = [kept for kept, distance in choices if distance <= tolerance]
-    if not near_enough:
-        return model
-    thinned = iter(with_folds(members, near_enough[-1]))
-    return Model([replace(layer, members=[next(thinned) for _ in layer.members]) for layer in model.layers])
+    first = next(batches)
+    products, predictions = zip(*(_products(model, batch, error, n_jobs) for batch in chain([first], batches)))
+    costs, distances = Costs.in_bytes(model).by_part(folds_of(members)), with_fixed_weights(np.mean(products, axis=0))
+
+    def thinned(fewest: np.ndarray, tolerance: float) -> Model:
+        choices = eliminate(owners(members), costs, distances, fewest)
+        near_enough = [kept for kept, distance in choices if distance <= tolerance]
+        smaller = iter(with_folds(members, near_enough[-1]) if near_enough else members)
+        return Model([replace(layer, members=[next(smaller) for _ in layer.members]) for layer in model.layers])
+
+    # An upper layer may magnify a change in the members that it reads, so the guess is checked.
+    for share in (1, 1 / 3):
+        guess = thinned(np.ones(len(members), int), share * tolerance)
+        if (
+            len(model.layers) == 1
+            or Distance(predictions[0], error)(guess.predict(first, n_jobs)) <= LEEWAY * tolerance
+        ):
+            return guess
+    return thinned(np.array([count for layer in model.layers for count in _with_whole_sources(layer)]), tolerance)
 
 
-def _products(model: Model, table: Table, error: Error, n_jobs: int) -> np.ndarray:
-    """Of the changes in its layer's blend when a fold stands for its member. The layers above pass such a change on."""
+def _products(model: Model, table: Table, error: Error, n_jobs: int) -> tuple[np.ndarray, np.ndarray]:
+    """Of the changes in its layer's blend when a fold stands for its member; and the model's prediction."""
     forward, changes = ForwardPass(table, n_jobs), []
     for layer in model.layers:
-        folds, below = FoldOutputs.of(layer, forward), forward.prediction if forward.depth else None
+        folds, below = FoldOutputs(layer, forward), forward.prediction if forward.depth else None
         outputs = folds.by_member()
         distance = Distance(layer.blend(outputs, below), error)
         for at in outputs:
-            own = np.flatnonzero(owners(layer.members) == at)
+            own = np.flatnonzero(folds.owners == at).tolist()
             points = [distance.coordinates(layer.blend(outputs | {at: folds.mean([fold])}, below)) for fold in own]
             changes += list(points - np.mean(points, axis=0))
-        advance(forward, layer, outputs)
-    return np.inner(changes, changes)
+        forward.advance(layer, outputs)
+    return np.inner(changes, changes), forward.prediction
 
 
-def advance(forward, layer, outputs):
-    forward.outputs = lambda *_: outputs
-    forward.pass_through(layer)
-    del forward.outputs
+def _with_whole_sources(layer: Layer) -> list[int]:
+    """The fewest folds of each member, if those that the next layer reads keep all of theirs."""
+    sources = layer.meta_encoder.sources if layer.meta_encoder else []
+    return [len(member.folds) if at in sources else 1 for at, member in enumerate(layer.members)]

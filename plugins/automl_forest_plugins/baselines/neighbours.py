@@ -14,7 +14,7 @@ class Neighbours:
     """Distances are between snapped rows, as in `References`. Of those that tie, the earlier is nearer."""
 
     def __init__(self, rows: np.ndarray) -> None:
-        self._rows, self._snapped = np.require(rows, None, "CW"), snapped(rows)
+        self._rows, self._snapped = np.require(rows, None, ["C", "W"]), snapped(rows)
         squares = np.square(self._snapped).sum(axis=1)
         self._longest = np.sqrt(squares.max())
         # A row's own square is left out, since it does not change the order. Padding is far away.
@@ -32,7 +32,7 @@ class Neighbours:
             terms = np.ones((len(rows), len(self._terms)), np.float32)
             terms[:, :-1] = rows
             _find(terms @ self._terms, rows, self._snapped, self._longest, minima, least, places[block])
-        _measure(np.require(X, None, "CW"), self._rows, places, distances)
+        _measure(np.require(X, None, ["C", "W"]), self._rows, places, distances)
         return places, distances
 
 
@@ -64,7 +64,7 @@ def _find(
 
 
 @inlined(fastmath=True)
-def _bound(distances: np.ndarray, k: int, minima: np.ndarray) -> float:
+def _bound(distances: np.ndarray, k: int, minima: np.ndarray) -> np.float32:
     """At least k distances are no greater, and seldom many more: it is the kth least of several groups' minima."""
     for group in range(len(minima)):
         minima[group] = distances[group]

@@ -30,16 +30,17 @@ def unpack(packed: dict[str, Any]) -> Trees:
     parts = packed["nodes"]
     nodes = np.empty(len(parts["cuts"]) + len(parts["labels"]), NODE)
     is_split = np.unpackbits(parts["is_split"], count=len(nodes))
-    # One type for each, so that the kernel is compiled once. The spare item lets it read ahead.
-    columns, cuts, labels = (
-        np.append(parts[name], kind(0)).astype(kind, copy=False)
-        for name, kind in [("columns", np.uint16), ("cuts", np.uint8), ("labels", np.uint32)]
-    )
-    _fill(nodes, is_split, columns, cuts, labels)
+    columns, cuts = _padded(parts["columns"], np.uint16), _padded(parts["cuts"], np.uint8)
+    _fill(nodes, is_split, columns, cuts, _padded(parts["labels"], np.uint32))
     _link(nodes, int(packed["mixed_starts"][0]), np.empty(len(cuts), np.int64))
     # Read-only arrays would make the kernels compile a second time.
     arrays = {name: np.require(packed[name], requirements="W") for name in Trees._fields[1:-1]}
     return Trees(nodes=nodes, n_classes=packed["n_classes"], **arrays)
+
+
+def _padded(numbers: np.ndarray, dtype: type) -> np.ndarray:
+    """Of one type, so that the kernel is compiled once, and with a spare item for it to read ahead."""
+    return np.concatenate([numbers, np.zeros(1, dtype)], dtype=dtype, casting="unsafe")
 
 
 def _narrow(numbers: np.ndarray) -> np.ndarray:
