@@ -14,7 +14,7 @@ from automl_forest.ensemble.compaction.costs import Costs
 from automl_forest.ensemble.compaction.distance import Distance, Error
 from automl_forest.ensemble.compaction.elimination import eliminate, with_fixed_weights
 from automl_forest.ensemble.compaction.folds import FoldOutputs, folds_of, owners, with_folds
-from automl_forest.ensemble.predictor import ForwardPass, Layer, Model
+from automl_forest.ensemble.predictor import ForwardPass, Model
 
 LEEWAY = 1.5
 """How far past the tolerance a model of several layers may prove to be on one batch."""
@@ -59,9 +59,3 @@ def _products(model: Model, table: Table, error: Error, n_jobs: int) -> tuple[np
             changes += list(points - np.mean(points, axis=0))
         forward.advance(layer, outputs)
     return np.inner(changes, changes), forward.prediction
-
-
-def _with_whole_sources(layer: Layer) -> list[int]:
-    """The fewest folds of each member, if those that the next layer reads keep all of theirs."""
-    sources = layer.meta_encoder.sources if layer.meta_encoder else []
-    return [len(member.folds) if at in sources else 1 for at, member in enumerate(layer.members)]
