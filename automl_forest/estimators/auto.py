@@ -92,18 +92,21 @@ class AutoForest(Estimator):
                 folder=folder,
                 setup=RunSetup(seed, folds),
             )
-            stack = self._bounded(search.run(), prepared, budget, log)
+            stack = search.run()
+            spare = budget.seconds_to_return()
+            stack = self._bounded(stack, prepared, budget, log, THINNING_SHARE * spare)
+            spare = max((1 - THINNING_SHARE) * spare, budget.seconds_to_return())
             self._records = search.state.records
             self.__dict__.pop("study_", None)
-            self._keep(stack, prepared, log, _importance(stack, prepared, budget.seconds_to_return()))
+            self._keep(stack, prepared, log, _importance(stack, prepared, spare))
 
-    def _bounded(self, stack: Stack, prepared: Prepared, budget: Budget, log: Log) -> Stack:
+    def _bounded(self, stack: Stack, prepared: Prepared, budget: Budget, log: Log, seconds: float) -> Stack:
         from automl_forest.search.bounding import Bounds
         from automl_forest.search.latency import Latency
 
         bounds = Bounds(prepared.data, prepared.scorer, cores(self.n_jobs))
         if self.thinning:
-            stack = bounds.thinned(stack, self.thinning, THINNING_SHARE * budget.seconds_to_return())
+            stack = bounds.thinned(stack, self.thinning, seconds)
         latency = None if self.max_predict_ms is None else Latency(self.max_predict_ms, prepared.schema, prepared.raw)
         if latency is None or latency.allows(stack.model()):
             return stack

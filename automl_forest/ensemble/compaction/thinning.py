@@ -35,15 +35,16 @@ def thin(model: Model, batches: Iterator[Table], error: Error, tolerance: float,
         smaller = iter(with_folds(members, near_enough[-1]) if near_enough else members)
         return Model([replace(layer, members=[next(smaller) for _ in layer.members]) for layer in model.layers])
 
-    # An upper layer may magnify a change in the members that it reads, so the guess is checked.
+    one_each = np.ones(len(members), int)
+    if len(model.layers) == 1:
+        return thinned(one_each, tolerance)
+    # An upper layer may magnify a change below it, so that is checked. The last resort is to thin only the top.
     for share in (1, 1 / 3):
-        guess = thinned(np.ones(len(members), int), share * tolerance)
-        if (
-            len(model.layers) == 1
-            or Distance(predictions[0], error)(guess.predict(first, n_jobs)) <= LEEWAY * tolerance
-        ):
+        guess = thinned(one_each, share * tolerance)
+        if Distance(predictions[0], error)(guess.predict(first, n_jobs)) <= LEEWAY * tolerance:
             return guess
-    return thinned(np.array([count for layer in model.layers for count in _with_whole_sources(layer)]), tolerance)
+    all_below = [len(member.folds) for layer in model.layers[:-1] for member in layer.members]
+    return thinned(np.concatenate([all_below, one_each[len(all_below) :]]), tolerance)
 
 
 def _products(model: Model, table: Table, error: Error, n_jobs: int) -> tuple[np.ndarray, np.ndarray]:
