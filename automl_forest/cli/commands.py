@@ -14,6 +14,8 @@ import typer
 from typer import Argument, Option
 
 from automl_forest.cli import options as o
+from automl_forest.cli.compacting import compact
+from automl_forest.cli.startup import long_lived
 from automl_forest.cli.tables.dialect import Dialect
 from automl_forest.contract.errors import AutoForestError, AutoForestWarning, cause
 from automl_forest.model.files import check_writable, replacing
@@ -83,13 +85,14 @@ def predict(
     encoding: o.Encoding = None, separator: o.Separator = None, header: o.Header = None, trust: o.Trust = False,
 ) -> None:  # fmt: skip
     """Predict every row of a file, a chunk at a time."""
-    from automl_forest.cli.predicting import Outputs, predict_file
-    from automl_forest.cli.tables.reading import TableFile
-    from automl_forest.cli.tables.writing import check_format, write_table
-    from automl_forest.model.model_file import load
+    with long_lived():
+        from automl_forest.cli.predicting import Outputs, predict_file
+        from automl_forest.cli.tables.reading import TableFile
+        from automl_forest.cli.tables.writing import check_format, write_table
+        from automl_forest.model.model_file import load
 
-    check_format(check_writable(out, [model, test]))
-    fitted = load(model, trust=trust)
+        check_format(check_writable(out, [model, test]))
+        fitted = load(model, trust=trust)
     if threshold is not None:
         if not hasattr(fitted, "threshold_"):
             raise AutoForestError("--threshold needs a model of two classes.")
@@ -100,6 +103,9 @@ def predict(
     chunks = predict_file(fitted, file, keep or (), outputs, o.declarations(columns), header == 0, typer.echo)
     if n_guarded := write_table(chunks, out):
         typer.echo(f"{n_guarded:,} cell(s) got an apostrophe, or a spreadsheet would run them; Parquet needs none.")
+
+
+app.command()(compact)
 
 
 @app.command()

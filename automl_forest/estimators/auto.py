@@ -13,7 +13,7 @@ from automl_forest.ensemble.log import Log
 from automl_forest.ensemble.stack import Stack
 from automl_forest.estimators.base import Classifier, Estimator, FitArguments, Regressor
 from automl_forest.estimators.components import register
-from automl_forest.model.diagnostics import held_out_importance
+from automl_forest.model.diagnostics import importance_by_column
 from automl_forest.runtime.choice import open_scheduler
 from automl_forest.runtime.resources import cores
 from automl_forest.runtime.scheduler import Scheduler
@@ -39,7 +39,7 @@ class AutoForest(Estimator):
     n_trials: int | None = None
     max_layers: int = MAX_LAYERS
     max_predict_ms: float | None = None
-    thinning: float = 0.002
+    thinning: float = 0.001
     run_dir: str | PathLike[str] | None = None
     trust_run_dir: bool = True
     search_settings: SearchSettings | None = None
@@ -98,7 +98,7 @@ class AutoForest(Estimator):
             spare = max((1 - THINNING_SHARE) * spare, budget.seconds_to_return())
             self._records = search.state.records
             self.__dict__.pop("study_", None)
-            self._keep(stack, prepared, log, _importance(stack, prepared, spare))
+            self._keep(stack, prepared, log, importance_by_column(stack, prepared, spare))
 
     def _bounded(self, stack: Stack, prepared: Prepared, budget: Budget, log: Log, seconds: float) -> Stack:
         from automl_forest.search.bounding import Bounds
@@ -157,11 +157,3 @@ class AutoForestClassifier(Classifier, AutoForest):
 
 class AutoForestRegressor(Regressor, AutoForest):
     """Searches for the best cascade for numeric targets. See `AutoForestClassifier`; the default metric is RMSE."""
-
-
-def _importance(stack: Stack, prepared: Prepared, seconds: float) -> dict[str, float] | None:
-    """By column, as far as the seconds allow."""
-    schema = prepared.schema
-    spans = {column.name: span for column, span in zip(schema.columns, schema.spans) if column.is_used}
-    rises = held_out_importance(stack, prepared.data, list(spans.values()), time.monotonic() + seconds)
-    return None if rises is None else dict(zip(spans, rises.tolist()))

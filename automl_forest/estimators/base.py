@@ -112,6 +112,15 @@ class Estimator(Saveable, BaseEstimator):
         """
         return explain(self._result, X, background, cores(self.n_jobs))
 
+    def compact(self, X: Any, tolerance: float = 0.01, without: Sequence[str] | str = ()) -> Self:
+        """A new, much quicker model, whose error is at most about ``tolerance`` higher. ``X`` needs no labels.
+
+        It uses none of the learners and stages that ``without`` names. Its ``notes_`` say what it gave up.
+        """
+        from automl_forest.estimators.compacting import compacted
+
+        return compacted(self, self._result, X, tolerance, without)
+
     def predict_members(self, X: Any) -> dict[str, np.ndarray]:
         """The prediction of each member of the first layer, by its key in the leaderboard."""
         result = self._result

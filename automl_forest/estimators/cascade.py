@@ -88,6 +88,7 @@ class Cascade(TransformerMixin, Estimator):
                     min_gain=self.min_gain,
                     corrects=bool(self.recipe and self.recipe.get("correction")),
                     n_threads=cores(self.n_jobs),
+                    is_residual=bool(self.recipe and self.recipe.get("residual")),
                 )
                 stack = grower.grow(layers, max_layers, members(last))
                 self._keep(stack, prepared, log)

@@ -59,6 +59,7 @@ RULES = {
     "refits": Rule("a whole number from 0", lambda value: _is_whole(value) and value >= 0),
     "run_dir": Rule("a path", lambda value: isinstance(value, str | os.PathLike)).or_none(),
     "screening": FLAG,
+    "thinning": Rule("a share from 0 to 1", lambda value: _is_number(value) and 0 <= value <= 1),
     "time_limit": POSITIVE.or_none(),
     "trust_run_dir": FLAG,
     "verbose": Rule("a whole number", lambda value: isinstance(value, Integral)),

@@ -37,7 +37,8 @@ def summarise(
         return found | {
             "residuals": np.array(
                 [[predicted[band].mean(), *np.quantile(residual[band], [0.1, 0.5, 0.9])] for band in bands]
-            )
+            ),
+            "rmse": np.sqrt(np.mean((y - oof) ** 2, axis=0)),
         }
     k = data.n_outputs
     judged = np.full(len(y), target.positive) if k == 2 else oof.argmax(axis=1)

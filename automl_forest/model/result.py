@@ -67,7 +67,7 @@ class Result(Storable):
             decision,
             scorer.metric.name,
             scorer.metric.greater_is_better,
-            write_recipe(layers, any(level.correction for level in stack.levels)),
+            write_recipe(layers, any(level.correction for level in stack.levels), stack.is_residual),
             [[candidate.key for candidate in level.candidates] for level in stack.levels],
             _with_weights(log.rows, stack),
             log.history,

@@ -43,15 +43,15 @@ def assemble(
     if trainer.scheduler.executor.runs_in_this_process:  # Its fits must not see an import under way.
         trainer.preload(space.learners, space.stages)
     latency = None if max_predict_ms is None else Latency(max_predict_ms, prepared.schema, prepared.raw)
-    blender = Blender(data, scorer, latency, settings)
+    blender = Blender(data, scorer, settings)
     trials = Trials(space, costs.problem, settings, data.plan.seed)
 
-    state = State(max_layers if can_stack(data, settings) and not latency else 1, [_ToLog(log)])
+    state = State(max_layers if can_stack(data, settings) else 1, [_ToLog(log)])
     log.progress = lambda: budget.share_used(state.n_started)
     to_fit_again = []
     if folder:
         checkpoint = Checkpoint(folder, prepared, trainer, space, budget, log)
-        to_fit_again = checkpoint.resume(state, setup, trials, blender)
+        to_fit_again = checkpoint.resume(state, setup, trials, blender, latency)
         trials.reseed(data.plan.seed + len(state.records))
         # A member is safe on disk before the user hears of it.
         state.listeners = [checkpoint, *state.listeners]

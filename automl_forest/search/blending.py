@@ -8,7 +8,6 @@ from automl_forest.data.scoring import Scorer
 from automl_forest.ensemble.candidate import Candidate
 from automl_forest.ensemble.depth import stands_out
 from automl_forest.ensemble.stack import Stack
-from automl_forest.search.latency import Latency
 from automl_forest.search.settings import SearchSettings
 from automl_forest.search.state import Blend, Pool
 
@@ -19,7 +18,6 @@ class Blender:
 
     data: Dataset
     scorer: Scorer
-    latency: Latency | None
     settings: SearchSettings
 
     def blend(self, pools: Sequence[Pool], judges_top: bool) -> Blend:
@@ -45,11 +43,7 @@ class Blender:
         return Stack.blend([best], self.data, self.scorer)
 
     def _blend_layer(self, pool: Pool, lower: Stack | None) -> Stack:
-        corrects = self.settings.corrects and not self.latency
-        stack = Stack.blend(pool.candidates, self.data, self.scorer, lower, pool.input, corrects)
-        while self.latency and (fewer := self.latency.without_least_useful(stack)):
-            stack = Stack.blend(fewer, self.data, self.scorer)
-        return stack
+        return Stack.blend(pool.candidates, self.data, self.scorer, lower, pool.input, self.settings.corrects)
 
     def _is_modest(self, top: Stack) -> bool:
         """Out of fold a residual layer tends to look worse than it is, so a gain there need not stand out.

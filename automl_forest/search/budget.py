@@ -9,8 +9,8 @@ from automl_forest.search.settings import SearchSettings
 RETURN_SECONDS = 0.1
 """For closing the workers and returning."""
 OVERRUN_SHARE, OVERRUN_SECONDS = 0.05, 1.0
-SLACK_SHARE, MOST_SLACK = 0.01, 2.0
-"""Of the time limit, what is kept for finishing the record."""
+SLACK_SHARE, MOST_SLACK = 0.03, 4.0
+"""Of the time limit, what is kept for thinning the model and finishing the record."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from automl_forest.data.schema import Schema
 from automl_forest.ensemble.candidate import Candidate
 from automl_forest.ensemble.compaction.costs import seconds_of
 from automl_forest.ensemble.predictor import Layer, Model
-from automl_forest.ensemble.stack import Stack
 
 HEADROOM = 0.8
 
@@ -47,15 +46,6 @@ class Latency:
     def check(self, candidate: Candidate) -> None:
         if not self.admits(candidate):
             raise TooSlowToPredict(f"it takes {self.of(candidate):.2g} ms to predict a row")
-
-    def without_least_useful(self, stack: Stack) -> list[Candidate] | None:
-        """If the stack is too slow, its members less the one with the least weight for its time."""
-        used = stack.without_unused()
-        times = np.array([self.of(candidate) for candidate in used.candidates])
-        if times.sum() <= self.room or len(times) == 1:
-            return None
-        worst = np.argmin(used.weights / times)
-        return [candidate for at, candidate in enumerate(used.candidates) if at != worst]
 
 
 def _milliseconds(call: Callable[[], object]) -> float:

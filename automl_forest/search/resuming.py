@@ -59,13 +59,15 @@ class Checkpoint:
         members = [Member(name, stages={stage: {} for stage in space.stages}) for name in space.learners]
         self._study_name = f"members-{digest([identities.of(member, 0) for member in members])[:6]}"
 
-    def resume(self, state: State, setup: RunSetup, trials: Trials, blender: Blender) -> list[Proposal]:
+    def resume(
+        self, state: State, setup: RunSetup, trials: Trials, blender: Blender, latency: Latency | None
+    ) -> list[Proposal]:
         """Put back what is the same as this search would make. Return the other useful members, to be fitted again."""
         own_version = version("automl-forest")
         is_upgraded = self._folder.manifest.get("version") != own_version
         is_read_differently = self._claim(setup, own_version)
         entries = self._entries()
-        self._restore(state, entries, trials, blender)
+        self._restore(state, entries, trials, blender, latency)
         stale = self._useful_but_missing(entries, state)
         if stale:
             reason = (
@@ -165,8 +167,9 @@ class Checkpoint:
             entries[outcome.key, identity] = entry
         return list(entries.values())
 
-    def _restore(self, state: State, entries: list[_Entry], trials: Trials, blender: Blender) -> None:
-        latency = blender.latency
+    def _restore(
+        self, state: State, entries: list[_Entry], trials: Trials, blender: Blender, latency: Latency | None
+    ) -> None:
         recorded_layers = self._folder.manifest.get("layers", [])
         upper_layers = recorded_layers[: state.max_layers - 1]
         self._has_left_out_layers = len(upper_layers) < len(recorded_layers)

@@ -10,7 +10,7 @@ from automl_forest.contract.registry import Registry
 
 ENCODED, SUMS, LOG = "target_encoding", "arithmetic", "log_target"
 SEED_METHODS = ("eforest", "sparse_coding")
-PROMISES_BY_HAND = [1, 0.8, 0.6, 0.35, 0.45, 0.45, 0.6, 0.25, 0.45, 0.5, 0.25, 0.15, 0.35, 0.25, 0.15, 0.8, 0.7, 0.4, 0.45]
+PROMISES_BY_HAND = [1, .8, .6, .35, .45, .45, .6, .25, .45, .5, .25, .15, .35, .25, .15, .8, .7, .4, .45]  # fmt: skip
 """In the order of `by_hand`."""
 DRAWS = {
     "small": {"lightgbm": 20, "xgboost": 6, "catboost": 6, "svm": 6, "extra_trees": 3, "linear": 3, "knn": 2},
@@ -110,6 +110,35 @@ def with_seed_methods(size):
     return [start(each.learner, stage, **each.params) for stage in SEED_METHODS for each in learners]
 
 
+def networks(size):
+    def mlp(width, depth, epochs, *stages, **params):
+        return start("mlp", *stages, width=width, depth=depth, epochs=epochs, **params)
+
+    if size == "small":
+        return [
+            mlp(64, 3, 40, scaling="quantile"),
+            mlp(64, 2, 25, ENCODED, LOG, frequency=0.0, scaling="quantile", optimiser="muon"),
+            mlp(128, 1, 50, weight_decay=0.05, dropout=0.4, scaling="quantile"),
+            mlp(96, 3, 150, LOG, frequency=5.0, scaling="quantile", optimiser="muon"),
+            mlp(128, 3, 80, frequency=0.0, weight_decay=0.05, dropout=0.4),
+            mlp(96, 2, 60, SUMS, optimiser="muon", learning_rate=0.08),
+        ]
+    return [
+        mlp(128, 3, 50, scaling="quantile", optimiser="muon"),
+        mlp(192, 3, 100, LOG, frequency=5.0, weight_decay=0.01, scaling="quantile"),
+        mlp(128, 2, 25, ENCODED, SUMS, LOG, scaling="quantile"),
+    ]
+
+
+def with_projections(size):
+    leaves = 7 if size == "small" else 15
+    shared = {"learning_rate": 0.05, "num_leaves": leaves, "lambda_l2": 1.0}
+    return [
+        start("lightgbm", "projections", **shared, min_data_in_leaf=10, feature_fraction=0.4, extra_trees=True),
+        start("lightgbm", "projections", **shared, min_data_in_leaf=20, feature_fraction=0.25),
+    ]
+
+
 @cache
 def candidates(size):
-    return [*by_hand(size), *drawn(size), *with_seed_methods(size)]
+    return [*by_hand(size), *drawn(size), *with_seed_methods(size), *networks(size), *with_projections(size)]

@@ -27,7 +27,7 @@ TABLE_FOLDS = 4
 
 
 def play(table, promises, seconds, settings):
-    """The test error of a search on two cores. ``promises`` has those of its starts, by position among the candidates."""
+    """The test error of a search on two cores. ``promises`` has its starts', by position among the candidates."""
     offered = candidates(table.size)
     recorded = {at: each for at, start in enumerate(offered) if (each := table.load(start))}
 
@@ -77,7 +77,9 @@ def learned_elsewhere(tables, budget):
         for fold in range(TABLE_FOLDS):
             held_out = alike[fold::TABLE_FOLDS]
             starts = learn([table for table in alike if table not in held_out], budget)
-            own = {described.index((each["learner"], each["stages"], each["params"])): each["promise"] for each in starts}
+            own = {
+                described.index((each["learner"], each["stages"], each["params"])): each["promise"] for each in starts
+            }
             promises |= dict.fromkeys(held_out, own)
     return promises
 

@@ -246,17 +246,6 @@ def test_ctrl_c_keeps_the_best_so_far():
     assert len(model.leaderboard_) < 10 and model.score(X, label) > 0.85
 
 
-def test_a_latency_budget_shapes_the_ensemble(monkeypatch):
-    monkeypatch.setattr(
-        "automl_forest.search.latency.Latency.of", lambda _, each: {"linear": 300, "knn": 5000}[each.member.learner]
-    )
-    model = search(n_trials=8, max_predict_ms=1000).fit(X, label)
-    assert 1 <= len(model.recipe_["layers"][0]) <= 2
-    assert model.leaderboard_.query("learner == 'knn'")["status"].eq("dropped").all()
-    with pytest.raises(AutoForestError, match="max_predict_ms"):
-        search(max_predict_ms=100).fit(X, label)
-
-
 def test_the_pool_of_candidates_stays_bounded(tmp_path):
     model = search(learners="linear", n_trials=60, cv=2, run_dir=tmp_path).fit(X, label)
     assert len(model.leaderboard_) == 60

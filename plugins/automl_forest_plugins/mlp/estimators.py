@@ -39,7 +39,7 @@ class MLP(Storable, BaseEstimator):
         "frequency": [Interval(Real, 0, None, closed="left")],
         "scaling": [StrOptions({"robust", "quantile"})],
         "optimiser": [StrOptions(set(MATRIX_RULES))],
-        "label_smoothing": [Interval(Real, 0, 1, closed="left")],
+        "label_smoothing": [Interval(Real, 0, 1, closed="left"), None],
         "random_state": ["random_state"],
     }
 
@@ -110,11 +110,11 @@ class MLPClassifier(ClassifierMixin, MLP):
     frequency : the initial spread of the periodic embeddings' frequencies, or 0 for no such embeddings.
     scaling : ``"robust"`` for each number's median and quartiles, or ``"quantile"`` for normal scores of its ranks.
     optimiser : ``"soap"`` or ``"muon"``, for the hidden layers' matrices. Everything else is learned by Adam.
-    label_smoothing : the share of each label that is spread over all classes.
+    label_smoothing : the share of each label that is spread over all classes; by default 0.03 with more than two.
     random_state : seeds the weights and the order of the rows.
     """
 
-    label_smoothing: float = 0.0
+    label_smoothing: float | None = None
 
     def fit(
         self,
@@ -130,7 +130,10 @@ class MLPClassifier(ClassifierMixin, MLP):
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         table, codes, weight = _weighted_rows(table, codes, sample_weight)
-        objective = Classes(codes, weight, len(self.classes_), self.label_smoothing)
+        smoothing = self.label_smoothing
+        if smoothing is None:
+            smoothing = 0.03 if len(self.classes_) > 2 else 0.0
+        objective = Classes(codes, weight, len(self.classes_), smoothing)
         return self._train(table, codes, weight, objective, categorical, monitor)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
