@@ -50,6 +50,20 @@ def write_recipe(
     return {"format": FORMAT, "layers": members, "correction": correction, "residual": residual}
 
 
+def read_starts(starts: Sequence[Mapping[str, Any]]) -> list[Member]:
+    """Members as a recipe has them. Stages with no parameters may be a list of names."""
+    try:
+        return [_start(**start) for start in starts]
+    except (TypeError, ValueError) as error:
+        wanted = 'a list of members such as {"learner": ..., "params": {...}}'
+        raise AutoForestError(f"starts must be {wanted}: {cause(error)}.") from error
+
+
+def _start(learner: str, params: Mapping[str, Any] | None = None, stages: Any = (), **others: Any) -> Member:
+    by_name = stages if isinstance(stages, Mapping) else {name: {} for name in stages}
+    return Member(learner, dict(params or {}), dict(by_name), **others)
+
+
 def read_recipe(recipe: Mapping[str, Any]) -> list[list[Member]]:
     try:
         if recipe.get("format", FORMAT) > FORMAT:

@@ -14,7 +14,7 @@ from automl_forest.ensemble.stack import Stack
 
 @dataclass
 class Log:
-    """What the user gets to read about a fit. No decision depends on it."""
+    """What the user gets to read about a fit. No decision depends on it, but an observer's wish to stop."""
 
     registry: Registry
     elapsed: Callable[[], float]
@@ -24,9 +24,12 @@ class Log:
     rows: list[dict[str, Any]] = field(default_factory=list)
     history: list[dict[str, float]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    is_told_to_stop: bool = False
 
-    def say(self, kind: EventKind, message: str, score: float | None = None) -> None:
-        self.registry.notify(Event(kind, message, self.elapsed(), score, self.progress()))
+    def say(
+        self, kind: EventKind, message: str, score: float | None = None, member: dict[str, Any] | None = None
+    ) -> None:
+        self.registry.notify(Event(kind, message, self.elapsed(), score, self.progress(), member, self._hear_stop))
 
     def note(self, message: str, warn: bool = False) -> None:
         """Something that stays on record with the model. It is said once."""
@@ -44,7 +47,7 @@ class Log:
             message += f", on at most {outcome.member.max_rows:,} rows"
         if outcome.cause:
             message += f" {outcome.status}: {outcome.cause}"
-        self.say("member", message, outcome.score)
+        self.say("member", message, outcome.score, outcome.row())
         if outcome.ignored_weights:
             learner = outcome.member.learner
             self.note(f"{learner} takes no sample weights, so they count only in its score and the blend.", warn=True)
@@ -53,3 +56,6 @@ class Log:
         self.history.append({"seconds": self.elapsed(), "score": stack.score})
         n_members = sum(len(level.candidates) for level in stack.without_unused().levels)
         self.say("best", f"{n_members} member(s) in {len(stack.levels)} layer(s)", stack.score)
+
+    def _hear_stop(self) -> None:
+        self.is_told_to_stop = True

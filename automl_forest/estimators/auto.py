@@ -1,12 +1,14 @@
 """Cascades whose composition Optuna searches."""
 
 import time
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from automl_forest.contract.recipe import read_starts
 from automl_forest.contract.registry import Registry
 from automl_forest.data.preparation import Prepared
 from automl_forest.ensemble.log import Log
@@ -37,6 +39,7 @@ class AutoForest(Estimator):
 
     time_limit: float | None = None
     n_trials: int | None = None
+    starts: Sequence[Mapping[str, Any]] | None = None
     max_layers: int = MAX_LAYERS
     max_predict_ms: float | None = None
     thinning: float = 0.001
@@ -55,6 +58,9 @@ class AutoForest(Estimator):
     def _fit(self, arguments: FitArguments, registry: Registry, started: float) -> None:
         learners = None if self.learners is None else register(self.learners, registry, "learner")
         stages = None if self.stages is None else register(self.stages, registry, "stage")
+        starts = read_starts(self.starts or ())
+        register([start.learner for start in starts], registry, "learner")
+        used_stages = [*(stages or ()), *register([name for each in starts for name in each.stages], registry, "stage")]
         with ExitStack() as opened:
             # Workers start first, and do their imports while this process does its own and reads the data.
             scheduler = opened.enter_context(
@@ -75,7 +81,7 @@ class AutoForest(Estimator):
                 folds = folds or budget.folds(n_rows, n_features, n_outputs)
                 return folds
 
-            prepared = self._prepare(arguments, registry, seed, stages or (), choose_folds)
+            prepared = self._prepare(arguments, registry, seed, used_stages, choose_folds)
             log = opened.enter_context(self._logging(prepared, Log(registry, budget.elapsed)))
             trainer = Trainer(
                 prepared.data, registry, scheduler, self.refits, uses_bags=False, uses_spare_cores=budget.is_timed
@@ -87,6 +93,7 @@ class AutoForest(Estimator):
                 log,
                 learners=learners,
                 stages=stages,
+                starts=starts,
                 max_layers=self.max_layers or MAX_LAYERS,
                 max_predict_ms=self.max_predict_ms,
                 folder=folder,
@@ -143,6 +150,7 @@ class AutoForestClassifier(Classifier, AutoForest):
     time_limit : seconds for the whole of ``fit``; 60 if ``n_trials`` is not given either.
     n_trials : the number of members to try. With no time limit, the result depends on the seed alone.
     learners, stages : names or estimators that the search may choose from; by default all that are registered.
+    starts : members, as in a recipe, that always run, and first: ``[{"learner": ..., "params": {...}}]``.
     max_layers : the deepest cascade to consider.
     max_predict_ms : the most that predicting one row may take on this machine.
     thinning : the share by which the error may rise so that members keep fewer folds; 0 keeps them all.

@@ -1,7 +1,10 @@
 """Puts a search together: its state, its policies and its listeners."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
+from automl_forest.contract.errors import AutoForestError
+from automl_forest.contract.recipe import Member
 from automl_forest.data.preparation import Prepared
 from automl_forest.ensemble.candidate import Candidate
 from automl_forest.ensemble.log import Log
@@ -14,7 +17,7 @@ from automl_forest.search.layers import can_stack
 from automl_forest.search.loop import Search
 from automl_forest.search.planning import Planner
 from automl_forest.search.proposers import Proposer
-from automl_forest.search.records import Record, RunSetup
+from automl_forest.search.records import Proposal, Record, RunSetup
 from automl_forest.search.resuming import Checkpoint
 from automl_forest.search.run_folder import RunFolder
 from automl_forest.search.space import SearchSpace
@@ -31,6 +34,7 @@ def assemble(
     *,
     learners: list[str] | None,
     stages: list[str] | None,
+    starts: Sequence[Member],
     max_layers: int,
     max_predict_ms: float | None,
     folder: RunFolder | None,
@@ -39,7 +43,7 @@ def assemble(
     """With a run folder, the search starts from the work that is there."""
     data, scorer, settings = prepared.data, prepared.scorer, budget.settings
     costs = Costs(trainer, budget)
-    space = SearchSpace(trainer.registry, costs.problem, learners, stages)
+    space = SearchSpace(trainer.registry, costs.problem, learners, stages, starts)
     if trainer.scheduler.executor.runs_in_this_process:  # Its fits must not see an import under way.
         trainer.preload(space.learners, space.stages)
     latency = None if max_predict_ms is None else Latency(max_predict_ms, prepared.schema, prepared.raw)
@@ -56,9 +60,22 @@ def assemble(
         # A member is safe on disk before the user hears of it.
         state.listeners = [checkpoint, *state.listeners]
 
-    proposer = Proposer(space, costs, budget, trials, first=to_fit_again)
+    proposer = Proposer(space, costs, budget, trials, first=[*_required(starts, space), *to_fit_again])
     judge = Judge(data, scorer, budget, costs, latency)
     return Search(state, budget, trainer, proposer, Planner(trainer, budget, costs), judge, blender, log)
+
+
+def _required(starts: Sequence[Member], space: SearchSpace) -> list[Proposal]:
+    """The user's starts, with the stages that every member gets. They are not among ``n_trials``."""
+    proposals = []
+    for start in starts:
+        if start.learner not in space.learners:
+            raise AutoForestError(
+                f"A start has the learner {start.learner!r}, which cannot do a {space.problem.task} task."
+            )
+        member = replace(start, stages=space.member(start.learner, start.params, start.stages).stages)
+        proposals.append(Proposal(member, is_favourite=True, is_required=True, is_counted=False))
+    return proposals
 
 
 @dataclass(frozen=True)

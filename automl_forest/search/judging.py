@@ -55,7 +55,7 @@ class Judge:
         """After its first fold."""
         job, settings = attempt.job, self.budget.settings
         best = state.best if self.budget.is_timed else attempt.best_at_start
-        if best is None or not has_enough_members(best.levels[0], settings):
+        if best is None or attempt.proposal.is_required or not has_enough_members(best.levels[0], settings):
             return False
         is_drawn, is_quick = attempt.proposal.is_drawn, self.costs.is_quick(job.member)
         return is_hopeless(*self._first_fold(job, best), best, is_drawn, is_quick, self.data, settings)

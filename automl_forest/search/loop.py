@@ -56,7 +56,7 @@ class Search:
         """The best cascade that the budget allows. After Ctrl-C, or if the user's metric fails, the best so far."""
         try:
             with calling_on_ctrl_c(self._interrupt):
-                while self._seconds_left() > 0 and not self._is_interrupted and self._step():
+                while self._seconds_left() > 0 and not self._is_interrupted and not self._obeys_stop() and self._step():
                     pass
             if self._is_interrupted:
                 raise KeyboardInterrupt
@@ -65,6 +65,8 @@ class Search:
                 raise
             self.log.note(f"The search stopped early ({_reason(error)}); this is the best model so far.", warn=True)
         self._stop_members()
+        for member in self.proposer.required_but_not_started():
+            self.log.note(f"Your start {member} is not in the model: the search ended first.", warn=True)
         if not self.state.pools[0].candidates:
             raise self._failures.reason_for_no_model(self.budget.seconds)
         for name, failure in self._failures.of_those_that_never_worked(self.state).items():
@@ -179,6 +181,8 @@ class Search:
         elif verdict.outcome.status == "failed":
             name, error = culprit(job.member, verdict.error)
             state.strike(name, most_failures if isinstance(error, TimeoutError) else 1)
+        if proposal.is_required and verdict.error:
+            self.log.note(f"Your start {job.member} is not in the model: {verdict.outcome.cause}.", warn=True)
         parent_key = proposal.parent.key_at(0) if proposal.parent else None
         worth = self.judge.worth(job, verdict, state)
         record = Record(verdict.outcome, verdict.gain, self.proposer.choices_of(proposal), parent_key, worth)
@@ -243,6 +247,13 @@ class Search:
 
     def _seconds_left(self) -> float:
         return self.budget.seconds_to_train(self.state.blend_seconds)
+
+    def _obeys_stop(self) -> bool:
+        """An observer may stop the search as soon as there is a member to return."""
+        if self.log.is_told_to_stop and self.state.pools[0].candidates:
+            self.log.note("An observer stopped the search; this is the best model so far.")
+            return True
+        return False
 
     def _interrupt(self) -> None:
         self._is_interrupted = True

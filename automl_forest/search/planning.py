@@ -54,13 +54,16 @@ class Planner:
         if pool.is_residual and self._trainer.registry.learner(member.learner).regressor is None:
             return None
         effort = settings.residual_cost if pool.is_residual else 1.0
-        sized = member if proposal.is_last_resort else self._sized(member, effort, spare, proposal.may_sample)
+        runs_as_it_is = proposal.is_last_resort or proposal.is_required
+        sized = member if runs_as_it_is else self._sized(member, effort, spare, proposal.may_sample)
         if sized is None or sized.key_at(depth) in state.tried:
             return None
         expected = effort * self._costs.of(sized)
         job = Job(sized, depth, pool.input.meta_features if pool.input else None, on_probation=True)
         if self._budget.is_timed:
             job.fit_seconds = self._fit_seconds(expected, spare)
+            if proposal.is_required:
+                job.fit_seconds = max(job.fit_seconds, settings.required_share * spare)
             job.timeout = self._timeout(job.fit_seconds)
             expected = min(expected, job.fit_seconds)
         return Attempt(replace(proposal, member=member), job, expected, state.best)

@@ -44,6 +44,9 @@ class Proposer:
         ]
         self._starts.extendleft(Proposal(member, len(stack.levels), is_favourite=True) for member in reversed(members))
 
+    def required_but_not_started(self) -> list[Member]:
+        return [start.member for start in self._starts if start.is_required]
+
     def choices_of(self, proposal: Proposal) -> Choices:
         return proposal.choices or self._trials.choices_of(proposal.member)
 
@@ -64,9 +67,11 @@ class Proposer:
         ranked: list[tuple[float, Proposal]] = []
         for start in self._offered:
             if not start.residual:
-                member = sized_to_time(self._member_of(start), self.space.registry, costs.problem, self._settings)
+                whole = self._member_of(start)
+                member = sized_to_time(whole, self.space.registry, costs.problem, self._settings)
                 proposal = Proposal(member, is_favourite=start.promise >= self._settings.favourite_promise)
-                ranked.append((start.promise / costs.relative(member), proposal))
+                # Shortening saves time, but gives up as much of the promise.
+                ranked.append((start.promise / max(costs.relative(whole), costs.relative(member)), proposal))
         starts = [proposal for _, proposal in sorted(ranked, key=itemgetter(0), reverse=True)]
         # A quick one goes first, so that there soon is a model to return.
         quick = [start for start in starts if costs.is_quick(start.member)][:1]

@@ -48,6 +48,8 @@ class Proposal:
     """Whether it is a start that no trial may overtake."""
     is_last_resort: bool = False
     """Whether it runs whatever it is expected to cost."""
+    is_required: bool = False
+    """Whether the user asked for it. It is trained as it is written, and never dropped for its score."""
     is_counted: bool = True
     """Whether it is one of ``n_trials``."""
     is_drawn: bool = False

@@ -22,6 +22,8 @@ class SearchSettings:
     shortest_fit: float = 0.05
     most_overrun: float = 1.5
     """A fit may take this many times its expected cost, up to this many shares of the time."""
+    required_share: float = 0.5
+    """Of the time that can be spared, what one of the user's own starts may take."""
     ample_time: float = 8.0
     most_lengthening: float = 2.0
     """A start that would fit that many times into a fit's share is lengthened, up to this many times."""

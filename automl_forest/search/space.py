@@ -1,6 +1,6 @@
 """The learners and stages that a search may try on this table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from automl_forest.contract.errors import AutoForestError
 from automl_forest.contract.recipe import Member
@@ -12,13 +12,20 @@ class SearchSpace:
     """Those that the user named, even against their plugins' advice, or else all that suit the problem."""
 
     def __init__(
-        self, registry: Registry, problem: Problem, learners: list[str] | None, stages: list[str] | None
+        self,
+        registry: Registry,
+        problem: Problem,
+        learners: list[str] | None,
+        stages: list[str] | None,
+        starts: Sequence[Member] = (),
     ) -> None:
         self.registry, self.problem = registry, problem
         if learners is None:
             learners = [name for name in registry.names("learner") if not registry.learner(name).unsuitable(problem)]
         if stages is None:
             stages = [name for name in registry.names("stage") if not registry.stage(name).unsuitable(problem)]
+        learners = [*learners, *(start.learner for start in starts)]
+        stages = list(dict.fromkeys([*stages, *(name for start in starts for name in start.stages)]))
         self.learners = [name for name in dict.fromkeys(learners) if registry.learner(name).builder(problem.task)]
         if not self.learners:
             raise AutoForestError(f"None of the learners can do a {problem.task} task.")

@@ -9,7 +9,8 @@ from automl_forest.contract.recipe import Member
 from automl_forest.contract.registry import Registry
 
 ENCODED, SUMS, LOG = "target_encoding", "arithmetic", "log_target"
-SEED_METHODS = ("eforest", "sparse_coding")
+SEED_METHODS = {"small": ("eforest", "sparse_coding", "mgbdt"), "large": ("eforest", "sparse_coding")}
+"""On a large table mGBDT alone would take several fits' time."""
 PROMISES_BY_HAND = [1, .8, .6, .35, .45, .45, .6, .25, .45, .5, .25, .15, .35, .25, .15, .8, .7, .4, .45]  # fmt: skip
 """In the order of `by_hand`."""
 DRAWS = {
@@ -107,7 +108,7 @@ def with_seed_methods(size):
         start("svm", C=1.0, gamma=0.4),
         start("extra_trees", min_samples_leaf=2),
     ]
-    return [start(each.learner, stage, **each.params) for stage in SEED_METHODS for each in learners]
+    return [start(each.learner, stage, **each.params) for stage in SEED_METHODS[size] for each in learners]
 
 
 def networks(size):

@@ -52,6 +52,7 @@ def play(table, promises, seconds, settings):
         stages=[],
         time_limit=seconds,
         max_layers=1,
+        thinning=0,
         metric=METRICS[table.task],
         cv=FOLDS,
         executor=Simulated(replay, {0: [Machine("played", 2, 2**36, 2)]}),

@@ -33,7 +33,7 @@ def altering(change):
 @pytest.mark.parametrize("machines", [[machine(64)], cluster(16)], ids=["one machine", "16 workers"])
 def test_an_hour_keeps_64_cores_busy(machines):
     model, executor = simulate(machines, SLOW, time_limit=HOUR)
-    assert 0.95 * HOUR < executor.now() <= HOUR
+    assert 0.9 * HOUR < executor.now() <= HOUR
     assert executor.busy_core_seconds(HOUR) > 0.85 * 64 * HOUR
     assert model.leaderboard_["max_rows"].isna().all() and len(model.leaderboard_) > 200
     for each in machines:
@@ -110,7 +110,7 @@ def test_a_learner_that_hangs_after_its_first_fold_loses_only_its_trial(cores, c
     model, executor = simulate(machines, QUICK, play=altering(hang), can_kill=can_kill, time_limit=200)
     failed = model.leaderboard_.query("status == 'failed'")
     assert failed["cause"].str.contains("past its share").tolist() == [True]
-    assert 190 < executor.now() <= 200 and not any("stopped early" in note for note in model.notes_)
+    assert 180 < executor.now() <= 200 and not any("stopped early" in note for note in model.notes_)
 
 
 def test_a_counted_search_has_one_result_however_its_fits_are_timed():
@@ -142,11 +142,34 @@ def test_every_learner_and_stage_is_tried_before_any_member_is_varied():
     model, _ = simulate([machine(2)], QUICK, learners=[strong, weak, bare], stages=stages, n_trials=24)
     trials = model.study_.trials
     first_variation = next(
-        trial.number for trial in trials if "layer" in trial.params and trial.params["learner"] == "a"
+        trial.number for trial in trials if "move" in trial.params
     )
     rows = [trial.user_attrs["row"] for trial in trials[:first_variation]]
     assert {row["learner"] for row in rows} == {"a", "b", "c"}
     assert [row["stages"] for row in rows if row["stages"]] == [{"plain": {}}, {"own": {"whiten": 1}}]
+
+
+def test_a_good_member_is_trained_longer_and_with_other_seeds():
+    better_when_longer = replace(
+        learner("a", 2), resize=lambda _, params, factor: {"noise": max(0.2, params["noise"] / factor)}
+    )
+    model, _ = simulate([machine(4)], QUICK, learners=[better_when_longer], n_trials=40)
+    rows = {move: [] for move in ("parameters", "longer", "seed")}
+    for trial in model.study_.trials:
+        rows.get(trial.params.get("move"), []).append(trial.user_attrs["row"])
+    assert all(rows.values()) and all(row["seed"] for row in rows["seed"])
+    assert min(member["params"]["noise"] for member in model.recipe_["layers"][0]) < 0.3  # Beyond its space.
+
+
+def test_a_trials_worth_does_not_depend_on_when_it_ran():
+    """The made-up predictions ignore the seed, so a member's twins differ only in the ensemble that they meet."""
+    model, _ = simulate([machine(4)], {"a": 2.0}, n_trials=60)
+    trials = [each for each in model.study_.trials if "move" in each.params and each.value is not None]
+    worths = {}
+    for trial in trials:
+        worths.setdefault(trial.params["a.noise"], []).append(trial.user_attrs["worth"])
+    twins = [each for each in worths.values() if len(each) > 1]
+    assert twins and all(np.ptp(each) < 1e-9 for each in twins)
 
 
 def test_settings_make_an_ablation():

@@ -17,6 +17,11 @@ TYPES = {
 }
 
 
+def _plain(problem: Problem) -> list[Start]:
+    """For where the learned portfolio has no better start."""
+    return [Start(promise=0.02)]
+
+
 def _width(problem: Problem) -> int:
     return problem.n_features + min(1000, sum(min(levels, 100) for levels in problem.levels))
 
@@ -35,17 +40,14 @@ def learners() -> list[Learner]:
             classifier=TYPES["baselines.logistic"],
             regressor=TYPES["baselines.ridge"],
             space=lambda trial: {"alpha": trial.suggest_float("alpha", 0.01, 300, log=True)},
-            portfolio=lambda problem: [
-                Start({"alpha": 3.0}, ["log_target"], promise=0.6 if problem.n_rows < 5000 else 0.3),
-                Start({"alpha": 30.0}, ["target_encoding"], promise=0.5),
-            ],
+            portfolio=_plain,
             cost=lambda problem, _: 0.01 + 2e-8 * problem.n_rows * _width(problem) * (2 + problem.n_outputs / 3),
         ),
         Learner(
             "naive_bayes",
             classifier=TYPES["baselines.naive_bayes"],
             space=lambda trial: {"smoothing": trial.suggest_float("smoothing", 1e-3, 1, log=True)},
-            portfolio=lambda _: [Start(promise=0.05)],
+            portfolio=_plain,
             cost=lambda problem, _: 0.01 + 2e-8 * problem.n_rows * _width(problem),
         ),
         Learner(
@@ -53,7 +55,7 @@ def learners() -> list[Learner]:
             classifier=TYPES["baselines.knn_classifier"],
             regressor=TYPES["baselines.knn_regressor"],
             space=lambda trial: {"n_neighbors": trial.suggest_int("n_neighbors", 3, 60, log=True)},
-            portfolio=lambda _: [Start(promise=0.15)],
+            portfolio=_plain,
             cost=lambda problem, _: (
                 0.01 + problem.n_rows * min(problem.n_rows, 20_000) * (4e-10 + 1e-11 * _width(problem))
             ),
@@ -66,10 +68,7 @@ def learners() -> list[Learner]:
                 "C": trial.suggest_float("C", 0.1, 100, log=True),
                 "gamma": trial.suggest_float("gamma", 0.05, 8, log=True),
             },
-            portfolio=lambda problem: [
-                Start({"C": 1.0, "gamma": 0.4}, ["log_target"], promise=0.4 if problem.n_rows < 5000 else 0.1),
-                Start({"C": 10.0}, promise=0.15),
-            ],
+            portfolio=_plain,
             cost=_svm_cost,
         ),
     ]

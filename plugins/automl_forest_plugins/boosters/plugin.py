@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from automl_forest.contract.hooks import hookimpl
 from automl_forest.contract.specs import Learner, Params, Problem, Start
@@ -15,10 +13,6 @@ if TYPE_CHECKING:
 
 PACKAGE = "automl_forest_plugins.boosters"
 CLASSES = {"lightgbm": "LightGBM", "xgboost": "XGBoost", "catboost": "CatBoost"}
-FEATURES = ("target_encoding", "arithmetic")
-STAGED_WIDTH = 20
-SMALL = 4_000
-FEW_CLASSES = 6
 LOWEST_RATE, HIGHEST_RATE = 0.004, 0.25
 RoundCost = Callable[[Problem, Params], float]
 
@@ -65,86 +59,6 @@ def _resize(problem: Problem, params: Params, factor: float) -> Params:
     """At a lower rate, early stopping comes that much later."""
     rate = params.get("learning_rate", 0.06) / factor
     return {**params, "learning_rate": round(min(max(rate, LOWEST_RATE), HIGHEST_RATE), 4)}
-
-
-def _start(
-    problem: Problem, round_cost: RoundCost, promise: float, stages: tuple[str, ...] = (), **params: Any
-) -> Start:
-    """Raise the learning rate as far as it takes to finish in the time for one fit, or lower it with time to spare."""
-    if problem.seconds is not None:
-        widened = replace(problem, n_features=problem.n_features + STAGED_WIDTH * len(set(stages) & set(FEATURES)))
-        needed = _shrinkage_needed(problem) * round_cost(widened, params) / problem.seconds
-        usual = params["learning_rate"]
-        params["learning_rate"] = round(min(max(needed, min(usual, 8 * needed), usual / 2), 0.25), 3)
-    # With a tree for each class in each round, many classes make boosting slow and seldom best.
-    return Start(params, stages, promise * min(1, FEW_CLASSES / problem.n_outputs))
-
-
-def _lightgbm_portfolio(problem: Problem) -> list[Start]:
-    small, values = problem.n_rows < SMALL, problem.task == "regression"
-    start = partial(
-        _start,
-        problem,
-        _lightgbm_round,
-        learning_rate=0.04,
-        cat_smooth=20.0,
-        min_data_per_group=20,
-        max_cat_to_onehot=8,
-        bagging_fraction=0.7 if small else 1.0,
-        lambda_l2=0.1,
-        extra_trees=False,
-    )
-    leaves = 8 if small else 32 if values else 24
-    return [
-        start(1.0, FEATURES, num_leaves=leaves, min_data_in_leaf=10, feature_fraction=0.35, lambda_l2=1.0),
-        start(
-            0.8,
-            FEATURES,
-            num_leaves=2 * leaves,
-            min_data_in_leaf=5,
-            feature_fraction=0.5,
-            lambda_l2=1.0,
-            extra_trees=True,
-        ),
-        start(0.6, ("arithmetic", "log_target"), num_leaves=leaves, min_data_in_leaf=10, feature_fraction=0.4),
-        start(0.35, (), num_leaves=leaves // 2, min_data_in_leaf=20, feature_fraction=0.3, max_bin=1023),
-        Start({"learning_rate": 0.05, "num_leaves": 31, "min_data_in_leaf": 40, "extra_trees": True}, residual=True),
-    ]
-
-
-def _xgboost_portfolio(problem: Problem) -> list[Start]:
-    small, values = problem.n_rows < SMALL, problem.task == "regression"
-    start = partial(
-        _start,
-        problem,
-        _xgboost_round,
-        subsample=0.75,
-        max_cat_to_onehot=64,
-        min_child_weight=1.0,
-        reg_lambda=1.0,
-        colsample_bylevel=1.0,
-    )
-    return [
-        start(0.45, (), learning_rate=0.05, max_depth=4 if small else 8 if values else 6, colsample_bylevel=0.6),
-        start(
-            0.45,
-            ("target_encoding", "log_target"),
-            learning_rate=0.08,
-            max_depth=2 if small else 4,
-            colsample_bytree=0.5,
-        ),
-    ]
-
-
-def _catboost_portfolio(problem: Problem) -> list[Start]:
-    small = problem.n_rows < SMALL
-    start = partial(
-        _start, problem, _catboost_round, rsm=0.35, l2_leaf_reg=3.0, random_strength=1.0, max_ctr_complexity=1
-    )
-    return [
-        start(0.65 if small else 0.5, ("arithmetic",), learning_rate=0.06, depth=5 if small else 7),
-        start(0.25, ("log_target",), learning_rate=0.04, depth=4 if small else 8, max_ctr_complexity=3),
-    ]
 
 
 def _rate(trial: Trial) -> dict[str, float]:
@@ -199,14 +113,14 @@ def learners() -> list[Learner]:
             regressor=_builder(name, "Regressor"),
             form="codes",
             space=space,
-            portfolio=portfolio,
+            portfolio=lambda _: [Start(promise=0.02)],
             cost=_cost(round_cost),
             resize=_resize,
         )
-        for name, space, portfolio, round_cost in [
-            ("lightgbm", _lightgbm_space, _lightgbm_portfolio, _lightgbm_round),
-            ("xgboost", _xgboost_space, _xgboost_portfolio, _xgboost_round),
-            ("catboost", _catboost_space, _catboost_portfolio, _catboost_round),
+        for name, space, round_cost in [
+            ("lightgbm", _lightgbm_space, _lightgbm_round),
+            ("xgboost", _xgboost_space, _xgboost_round),
+            ("catboost", _catboost_space, _catboost_round),
         ]
     ]
 

@@ -23,9 +23,9 @@ SECONDS_PER_VISIT = 1.5e-9
 
 @hookimpl
 def learners() -> Iterable[Learner]:
-    yield _learner("random_forest", "RandomForest", "sqrt", promise=0.25)
-    yield _learner("extra_trees", "ExtraTrees", "sqrt", promise=0.35)
-    yield _learner("completely_random", "CompletelyRandomForest", 1, promise=0.05)
+    yield _learner("random_forest", "RandomForest", "sqrt")
+    yield _learner("extra_trees", "ExtraTrees", "sqrt")
+    yield _learner("completely_random", "CompletelyRandomForest", 1)
 
 
 @hookimpl
@@ -43,7 +43,7 @@ def stored_types() -> Mapping[str, str]:
     }
 
 
-def _learner(name: str, kind: str, max_features: str | int, promise: float) -> Learner:
+def _learner(name: str, kind: str, max_features: str | int) -> Learner:
     def space(trial: Trial) -> Params:
         params: dict[str, float] = {"min_samples_leaf": trial.suggest_int("min_samples_leaf", 1, 32, log=True)}
         if max_features != 1:
@@ -61,7 +61,7 @@ def _learner(name: str, kind: str, max_features: str | int, promise: float) -> L
     def portfolio(problem: Problem) -> list[Start]:
         # A cascade keeps the quick default, but a lone regression forest does better with more.
         wider = problem.task == "regression" and max_features != 1
-        return [Start({"max_features": 0.5} if wider else {}, promise=promise)]
+        return [Start({"max_features": 0.5} if wider else {}, promise=0.02)]
 
     return Learner(
         name,

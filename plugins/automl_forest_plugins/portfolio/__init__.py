@@ -1,0 +1,1 @@
+"""The starts that were learned on many tables."""
