@@ -13,6 +13,8 @@ from .contract.specs import Problem as Problem
 from .contract.specs import Stage as Stage
 from .contract.specs import Start as Start
 from .contract.storable import Storable as Storable
+from .contract.tensor import NotExportable as NotExportable
+from .contract.tensor import Tensor as Tensor
 from .estimators import AutoForestClassifier as AutoForestClassifier
 from .estimators import AutoForestRegressor as AutoForestRegressor
 from .estimators import CascadeClassifier as CascadeClassifier

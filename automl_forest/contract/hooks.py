@@ -1,7 +1,7 @@
 """The hooks that a plugin may implement. Every one is optional."""
 
-from collections.abc import Iterable, Mapping
-from typing import Protocol
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Protocol
 
 import pluggy
 
@@ -11,6 +11,9 @@ from automl_forest.contract.specs import ColumnKind, Learner, Metric, Problem, S
 PROJECT = "automl_forest"
 hookspec = pluggy.HookspecMarker(PROJECT)
 hookimpl = pluggy.HookimplMarker(PROJECT)
+
+Converter = Callable[[Any, Any], Any]
+"""From a fitted estimator and its input as a `Tensor`, the `Tensor` that it would give."""
 
 
 class Hooks(Protocol):
@@ -37,6 +40,10 @@ class Hooks(Protocol):
     @hookspec
     def stored_types(self) -> Mapping[str, type | str]:
         """Give each `Storable` class (or its ``"module:Class"``) the lasting name that model files use."""
+
+    @hookspec
+    def onnx_converters(self) -> Mapping[type | str, Converter | str]:
+        """Give each class of learner or stage the function that exports it. Either may be a ``"module:name"``."""
 
     @hookspec
     def observe(self, event: Event) -> None:

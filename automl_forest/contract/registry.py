@@ -12,8 +12,8 @@ import pluggy
 
 from automl_forest.contract.errors import AutoForestError, AutoForestWarning, cause, listing
 from automl_forest.contract.events import Event
-from automl_forest.contract.hooks import PROJECT, Hooks
-from automl_forest.contract.specs import ColumnKind, Learner, Metric, Problem, Stage, Start
+from automl_forest.contract.hooks import PROJECT, Converter, Hooks
+from automl_forest.contract.specs import ColumnKind, Learner, Metric, Problem, Stage, Start, resolve
 
 KINDS = {Learner: "learner", Stage: "stage", Metric: "metric", ColumnKind: "column"}
 Spec = Learner | Stage | Metric | ColumnKind
@@ -86,6 +86,16 @@ class Registry:
         offered = [start for answer in reversed(self._manager.hook.starts(problem=problem)) for start in answer]
         starts = [replace(start, learner=name) for name, portfolio in own.items() for start in portfolio]
         return starts + [start for start in offered if start.learner in own]
+
+    def onnx_converter(self, estimator: object) -> Converter | None:
+        """That of its class or else of its nearest base. The plugins that were registered last come first."""
+        offered = [pair for answer in self._manager.hook.onnx_converters() for pair in answer.items()]
+        # A class cannot have instances before its module is imported, so no other module need be.
+        imported = [
+            (cls, each) for cls, each in offered if not isinstance(cls, str) or cls.split(":")[0] in sys.modules
+        ]
+        by_class = {resolve(cls): converter for cls, converter in reversed(imported)}
+        return next((resolve(by_class[cls]) for cls in type(estimator).__mro__ if cls in by_class), None)
 
     def notify(self, event: Event) -> None:
         """An observer that raises hears the later events too, but is warned about only once."""

@@ -78,3 +78,8 @@ def learners() -> list[Learner]:
 @hookimpl
 def stored_types() -> dict[str, str]:
     return TYPES
+
+
+@hookimpl
+def onnx_converters() -> dict[str, str]:
+    return {cls: f"automl_forest_plugins.baselines.onnx:{name.partition('.')[2]}" for name, cls in TYPES.items()}

@@ -217,3 +217,8 @@ def stored_types() -> dict[str, str]:
         for name in CLASSES
         for role in ("Classifier", "Regressor")
     }
+
+
+@hookimpl
+def onnx_converters() -> dict[str, str]:
+    return {f"{PACKAGE}.estimators:Booster": f"{PACKAGE}.onnx:booster"}

@@ -48,3 +48,8 @@ def stored_types() -> dict[str, str]:
         "eforest.embedding": f"{PACKAGE}.embedding:EForestEmbedding",
         "eforest.decoder": f"{PACKAGE}.decoder:Decoder",
     }
+
+
+@hookimpl
+def onnx_converters() -> dict[str, str]:
+    return {f"{PACKAGE}.embedding:EForestEmbedding": f"{PACKAGE}.onnx:embedding"}

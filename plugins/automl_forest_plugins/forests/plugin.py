@@ -80,3 +80,11 @@ def _learner(name: str, kind: str, max_features: str | int, promise: float) -> L
 def _resize(problem: Problem, params: Params, factor: float) -> Params:
     n_trees = round(params.get("n_estimators", 100) * factor)
     return {**params, "n_estimators": min(max(n_trees, FEWEST_TREES), MOST_TREES)}
+
+
+@hookimpl
+def onnx_converters() -> dict[str, str]:
+    return {
+        f"{PACKAGE}.base:ForestClassifier": f"{PACKAGE}.onnx:classifier",
+        f"{PACKAGE}.base:ForestRegressor": f"{PACKAGE}.onnx:regressor",
+    }

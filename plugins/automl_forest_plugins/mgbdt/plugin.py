@@ -61,3 +61,8 @@ def stored_types() -> dict[str, str]:
         "mgbdt.linear_head": f"{HOME}.stack:LinearHead",
         "mgbdt.tree_map": f"{HOME}.tree_map:TreeMap",
     }
+
+
+@hookimpl
+def onnx_converters() -> dict[str, str]:
+    return {f"{HOME}.features:MGBDTFeatures": f"{HOME}.onnx:features"}

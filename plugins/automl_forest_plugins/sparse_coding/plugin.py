@@ -39,3 +39,8 @@ def stages() -> list[Stage]:
 @hookimpl
 def stored_types() -> dict[str, str]:
     return {"sparse_coding.sparse_coding": TRANSFORMER}
+
+
+@hookimpl
+def onnx_converters() -> dict[str, str]:
+    return {TRANSFORMER: "automl_forest_plugins.sparse_coding.onnx:sparse_coding"}

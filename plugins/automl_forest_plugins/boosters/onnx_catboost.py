@@ -1,0 +1,82 @@
+"""CatBoost's statistics of combined columns (CTRs) in ONNX. Each becomes a column, found by the row's hash."""
+
+import io
+from math import isqrt
+
+import catboost
+import numpy as np
+
+from automl_forest.contract.tensor import Tensor
+
+from .conversion.catboost import EMPTY_BUCKET, KEY_FACTOR, Json, _borders, _codes_by_key, _export, _link, _statistics
+from .conversion.layout import GAP
+from .trees import NO_SET, Conditions, Shapes, Tables, Trees, Unconvertible
+
+MIXER = np.uint64(isqrt(KEY_FACTOR))
+
+
+def with_statistics(model: bytes, categorical: np.ndarray, has_classes: bool, X: Tensor) -> tuple[Trees, Tensor]:
+    """Trees that only compare numbers, and the rows with a column added for each one-hot value and each CTR."""
+    booster = catboost.CatBoost().load_model(stream=io.BytesIO(model))
+    exported = _export(booster)
+    if "oblivious_trees" not in exported:
+        raise Unconvertible("trees that are not symmetric")
+    features, numbers, hashes = exported["features_info"], X[:, ~categorical], _hashes(X[:, categorical])
+    added = [
+        (hashes[:, feature["feature_index"]] == value, [0.5])
+        for feature in features.get("categorical_features", [])
+        for value in feature.get("values", [])
+    ]
+    added += [(_ctr(ctr, exported, numbers, hashes), ctr["borders"]) for ctr in features.get("ctrs", [])]
+
+    columns, thresholds, gaps_go_right = _borders(exported, np.flatnonzero(~categorical))
+    owners = X.shape[1] + np.arange(len(added)).repeat([len(borders) for _, borders in added])
+    conditions = Conditions(
+        np.concatenate([columns, owners]),
+        np.concatenate([thresholds, *(borders for _, borders in added)], dtype=np.float32),
+        np.pad(gaps_go_right, (0, len(owners))),
+        np.full(len(columns) + len(owners), NO_SET),
+    )
+    splits = [tree["splits"] or [] for tree in exported["oblivious_trees"]]
+    depths, unused = np.array([len(each) for each in splits]), np.empty(0, int)
+    scale, bias = exported["scale_and_bias"]
+    values = (scale * booster.get_leaf_values()).reshape((1 << depths).sum(), -1).astype(np.float32)
+    trees = Trees(
+        Shapes(depths, unused, unused, is_oblivious=True),
+        conditions.take(np.array([split["split_index"] for tree in splits for split in tree], int)),
+        Tables(unused, unused, unused),
+        values,
+        np.zeros_like(depths),
+        np.zeros(values.shape[1]) + (bias or 0),
+        _link(booster, has_classes),
+    )
+    return trees, np.column_stack([X, *(column for column, _ in added)])
+
+
+def _hashes(codes: Tensor) -> Tensor:
+    by_hash = _codes_by_key(codes.graph.n_codes + 1, 1)
+    in_order = np.array(sorted(by_hash, key=by_hash.__getitem__), np.uint64).astype(np.int64)
+    return (np.where(np.isnan(codes), GAP, codes) - GAP).pick(in_order)
+
+
+def _ctr(ctr: Json, exported: Json, numbers: Tensor, hashes: Tensor) -> Tensor:
+    key = np.uint64(0)
+    for element in ctr["elements"]:
+        key = MIXER * (key + MIXER * _element(element, exported, numbers, hashes).astype(np.uint64))
+    table = exported["ctr_data"][ctr["identifier"]]
+    entries = np.array(table["hash_map"], object).reshape(-1, table["hash_stride"])
+    entries = entries[entries[:, 0] != EMPTY_BUCKET]
+    counts = np.pad(entries[:, 1:].astype(np.float32), ((0, 1), (0, 0)))  # The last is for unseen combinations.
+    places = key.find([int(each) for each in entries[:, 0]], default=len(entries))
+    return places.pick(_statistics(ctr, counts, table["counter_denominator"]).astype(np.float32))
+
+
+def _element(element: Json, exported: Json, numbers: Tensor, hashes: Tensor) -> Tensor:
+    """A part of a combination: a category, whether it is a certain one, or whether a number is above a border."""
+    if element["combination_element"] == "cat_feature_value":
+        return hashes[:, element["cat_feature_index"]]
+    if element["combination_element"] == "cat_feature_exact_value":
+        return hashes[:, element["cat_feature_index"]] == element["value"]
+    number = numbers[:, element["float_feature_index"]]
+    gaps = exported["features_info"]["float_features"][element["float_feature_index"]]["nan_value_treatment"]
+    return ~(number <= element["border"]) if gaps == "AsTrue" else number > element["border"]
