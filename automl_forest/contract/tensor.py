@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from automl_forest.contract.errors import AutoForestError
 from automl_forest.contract.graph import Body, Graph
+
+Array: TypeAlias = Any
+"""The annotation for a `Tensor` that goes through numpy, whose own types say that it returns only ndarrays."""
 
 END = 2**62
 OPERATORS = {
@@ -198,7 +200,7 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
 
 def mean(tensors: Sequence[Tensor]) -> Tensor:
     """``np.mean(tensors, axis=0)``, which numpy cannot hand over."""
-    return reduce(np.add, tensors) / len(tensors)
+    return sum(tensors[1:], tensors[0]) / len(tensors)
 
 
 def repeat(step: Callable[..., tuple[Tensor, Sequence[Tensor]]], state: Sequence[Tensor], most: int) -> list[Tensor]:

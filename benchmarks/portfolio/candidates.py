@@ -39,9 +39,7 @@ def by_hand(size):
         lightgbm(SUMS, LOG, leaves=leaves, rows=10, features=0.4, lambda_l2=0.1),
         lightgbm(leaves=leaves // 2, rows=20, features=0.3, lambda_l2=0.1, max_bin=1023),
         start("xgboost", learning_rate=0.05, max_depth=4 if small else 7, colsample_bylevel=0.6, **extreme),
-        start(
-            "xgboost", ENCODED, LOG, learning_rate=0.08, max_depth=2 if small else 4, colsample_bytree=0.5, **extreme
-        ),
+        start("xgboost", ENCODED, LOG, learning_rate=0.08, max_depth=2 if small else 4, colsample_bytree=0.5, **extreme),
         start("catboost", SUMS, learning_rate=0.06, depth=5 if small else 7, max_ctr_complexity=1, **cat),
         start("catboost", LOG, learning_rate=0.04, depth=4 if small else 8, max_ctr_complexity=3, **cat),
         start("linear", LOG, alpha=3.0),
@@ -84,9 +82,7 @@ def drawn(size):
         study = optuna.create_study(sampler=optuna.samplers.RandomSampler(len(name)))
         for _ in range(n_draws):
             params = registry.learner(name).space(study.ask())
-            params = {
-                key: float(f"{value:.2g}") if isinstance(value, float) else value for key, value in params.items()
-            }
+            params = {key: float(f"{value:.2g}") if isinstance(value, float) else value for key, value in params.items()}
             if name.endswith(("gbm", "boost")):  # The rate only trades time for error, which sizing does.
                 params["learning_rate"] = 0.07 if name == "catboost" else 0.05
             if size == "small" and name == "lightgbm":

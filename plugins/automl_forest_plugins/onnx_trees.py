@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automl_forest.contract.tensor import Tensor
+from automl_forest.contract.tensor import Array
 
 FLOAT32_WHOLE = 2**24
 AT_MOST = 0
@@ -28,13 +28,13 @@ class Nodes(NamedTuple):
         return np.arange(len(self.roots)).repeat(np.diff(self.roots, append=len(self.left)))
 
 
-def reached(X: Tensor, nodes: Nodes, labels: np.ndarray) -> Tensor:
+def reached(X: Array, nodes: Nodes, labels: np.ndarray) -> Array:
     """Rows by trees: the label of the leaf that each row ends in. ``labels`` has a whole number for each node."""
     dtype = np.float32 if labels.max() < FLOAT32_WHOLE else np.float64
     return summed(X.astype(dtype), nodes, labels, nodes.trees, len(nodes.roots)).astype(np.int64)
 
 
-def summed(X: Tensor, nodes: Nodes, values: np.ndarray, outputs: np.ndarray, n_outputs: int) -> Tensor:
+def summed(X: Array, nodes: Nodes, values: np.ndarray, outputs: np.ndarray, n_outputs: int) -> Array:
     """The sums of the leaves that each row reaches, in the type of X. Each node has a value, and an output for it."""
     # The operator needs a split at every root, so a lone leaf gets one that leads to it and to a copy of it.
     is_split = nodes.left >= 0

@@ -8,7 +8,7 @@ import numpy as np
 
 from automl_forest.contract.errors import AutoForestError
 from automl_forest.contract.registry import Registry
-from automl_forest.contract.tensor import NotExportable, Tensor, mean
+from automl_forest.contract.tensor import Array, NotExportable, mean
 from automl_forest.data.target import check_threshold
 from automl_forest.ensemble.correction import FLOOR, Correction
 from automl_forest.ensemble.predictor import FittedMember, Layer, Model
@@ -19,7 +19,7 @@ from automl_forest.training.forms import FURTHEST, DenseEncoder
 from automl_forest.training.stages import FittedStage
 
 
-def convert(result: Result, table: Tensor, threshold: float | None, registry: Registry) -> dict[str, Tensor]:
+def convert(result: Result, table: Array, threshold: float | None, registry: Registry) -> dict[str, Array]:
     """The file's outputs."""
     conversion = _Conversion(table, registry)
     prediction = conversion.model(result.model, result.recipe["layers"])
@@ -44,13 +44,13 @@ def labels(result: Result) -> np.ndarray:
 class _Conversion:
     """It goes on past a part that cannot be exported, so that one error can name them all."""
 
-    table: Tensor
+    table: Array
     registry: Registry
     refusals: dict[str, str] = field(default_factory=dict)
     """The reasons, by the name of the learner or stage."""
-    _features: dict[int, Tensor | None] = field(default_factory=dict)
+    _features: dict[int, Array | None] = field(default_factory=dict)
 
-    def model(self, model: Model, recipes: list[list[dict[str, Any]]]) -> Tensor:
+    def model(self, model: Model, recipes: list[list[dict[str, Any]]]) -> Array:
         """Every row passes every layer, but one that screening would have stopped keeps its blend."""
         prediction: Any = None
         meta_features = goes_on = None
@@ -68,11 +68,11 @@ class _Conversion:
                     goes_on = is_unsure if goes_on is None else goes_on & is_unsure
         return prediction
 
-    def _member(self, member: FittedMember, recipe: dict[str, Any], meta_features: Tensor | None, depth: int) -> Tensor:
-        output = mean([self._fold(fold, recipe, meta_features, depth) for fold in member.folds])
+    def _member(self, member: FittedMember, recipe: dict[str, Any], meta_features: Array | None, depth: int) -> Array:
+        output: Array = mean([self._fold(fold, recipe, meta_features, depth) for fold in member.folds])
         return member.calibration(output) if member.calibration else output
 
-    def _fold(self, fold: FittedFold, recipe: dict[str, Any], meta_features: Tensor | None, depth: int) -> Tensor:
+    def _fold(self, fold: FittedFold, recipe: dict[str, Any], meta_features: Array | None, depth: int) -> Array:
         blocks = [self.table] if fold.keeps_input else []
         features = [self._stage(stage) for stage in fold.stages]
         blocks += [each[:, stage.columns(depth)] for stage, each in zip(fold.stages, features) if each is not None]
@@ -86,7 +86,7 @@ class _Conversion:
             self._converter(recipe["learner"], fold.learner.estimator)
         return self.table[:, [0] * fold.learner.n_outputs]  # Any tensor of that shape will do, to go on with.
 
-    def _stage(self, stage: FittedStage) -> Tensor | None:
+    def _stage(self, stage: FittedStage) -> Array | None:
         if id(stage) not in self._features:
             features = self._plugin(stage.name, stage.transformer, _dense(stage.encoder, self.table))
             if features is not None:
@@ -95,9 +95,9 @@ class _Conversion:
             self._features[id(stage)] = features
         return self._features[id(stage)]
 
-    def _learner(self, learner: FittedLearner, recipe: dict[str, Any], X: Tensor) -> Tensor | None:
+    def _learner(self, learner: FittedLearner, recipe: dict[str, Any], X: Array) -> Array | None:
         estimator = learner.estimator
-        if isinstance(estimator, Constant):
+        if isinstance(estimator, Constant):  # The condition only lends it the number of rows.
             parts: list[Any] = [np.where(np.isnan(self.table[:, :1]), estimator.value, estimator.value)]
         else:
             X = _dense(learner.encoder, X)
@@ -117,7 +117,7 @@ class _Conversion:
     def _is_target_stage(self, name: str) -> bool:
         return name not in self.registry.names("stage") or self.registry.stage(name).form == "target"
 
-    def _plugin(self, name: str, estimator: Any, X: Tensor) -> Tensor | None:
+    def _plugin(self, name: str, estimator: Any, X: Array) -> Array | None:
         try:
             return converter(estimator, X) if (converter := self._converter(name, estimator)) else None
         except NotExportable as error:
@@ -139,7 +139,7 @@ def _refusal(reasons: dict[str, str]) -> AutoForestError:
     )
 
 
-def _dense(encoder: DenseEncoder | None, values: Tensor) -> Tensor:
+def _dense(encoder: DenseEncoder | None, values: Array) -> Array:
     if encoder is None:
         return values
     scaled = (values[:, encoder.numeric] - encoder.centre) / encoder.scale
@@ -148,16 +148,16 @@ def _dense(encoder: DenseEncoder | None, values: Tensor) -> Tensor:
     return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
-def _blend(layer: Layer, outputs: dict[int, Tensor], below: Tensor | None) -> Tensor:
+def _blend(layer: Layer, outputs: dict[int, Array], below: Array | None) -> Array:
     blend: Any = replace(layer, correction=None).blend(outputs, below)
     return _corrected(layer.correction, blend, outputs) if layer.correction else blend
 
 
-def _corrected(correction: Correction, blend: Tensor, outputs: dict[int, Tensor]) -> Tensor:
+def _corrected(correction: Correction, blend: Array, outputs: dict[int, Array]) -> Array:
     terms = [*(outputs[at].astype(blend.dtype) for at in correction.members), blend]
     *others, own = [np.log(term + FLOOR) for term in terms] if correction.span is None else terms
     shares = correction.coefficients[[*correction.members, -1]].tolist()
-    step = sum(share * term for share, term in zip(shares, [*(other - own for other in others), own]))
+    step: Array = sum(share * term for share, term in zip(shares, [*(other - own for other in others), own]))
     if correction.span is None:
         odds = blend * step.softmax()
         return odds / odds.sum(axis=1, keepdims=True)
@@ -165,7 +165,7 @@ def _corrected(correction: Correction, blend: Tensor, outputs: dict[int, Tensor]
     return np.clip(blend + step + correction.offset, np.minimum(low, blend), np.maximum(high, blend))
 
 
-def _decide(result: Result, probabilities: Tensor, threshold: float | None) -> Tensor:
+def _decide(result: Result, probabilities: Array, threshold: float | None) -> Array:
     """The position of each row's class."""
     decision, positive = result.decision, result.target.positive
     assert decision is not None

@@ -1,5 +1,6 @@
 """Runs an exported file with onnxruntime, and compares it with the model."""
 
+import math
 import warnings
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from automl_forest.model.export.inputs import SECONDS_PER_DAY, Inputs
 from automl_forest.model.result import Result
 
 N_PROBES = 500
+MOST_GIVEN_ROWS = 2_000
 BATCH_ROWS = 250
 TOLERANCE = 1e-4
 """For probabilities. For values it is a share of their spread."""
@@ -31,8 +33,10 @@ def check(content: bytes, result: Result, threshold: float | None, inputs: Input
     schema = result.schema.settled()
     used = replace(schema, columns=list(inputs.columns.values()), named=True)
     tables = {"made-up rows": (feed, used.encode(frame))}
-    if inputs.given:
-        tables["rows of X"] = inputs.given_feed(), schema.encode(inputs.given)
+    if inputs.given and inputs.given.raw.shape[0]:
+        table = schema.encode(inputs.given)
+        rows = slice(None, None, math.ceil(len(table) / MOST_GIVEN_ROWS))
+        tables["given rows"] = {name: cells[rows] for name, cells in inputs.given_feed().items()}, table.take(rows)
     session = _open(content)
     for what, (feed, table) in tables.items():
         expected = result.output(result.model.predict(table))

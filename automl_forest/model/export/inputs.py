@@ -11,7 +11,7 @@ from automl_forest.contract.cells import Cells
 from automl_forest.contract.column import Column
 from automl_forest.contract.errors import AutoForestError, how_to_declare
 from automl_forest.contract.graph import INNER, Graph
-from automl_forest.contract.tensor import Tensor
+from automl_forest.contract.tensor import Array, Tensor
 from automl_forest.data.kinds import Category, Date, Duration, Number
 from automl_forest.data.kinds.number import bounded
 from automl_forest.data.kinds.parsed import GAP_MARKERS
@@ -20,7 +20,6 @@ from automl_forest.data.schema import Schema
 
 KINDS: dict[type, str] = {Number: "number", Duration: "duration", Date: "date", Category: "category"}
 OUTPUTS = ("probabilities", "label", "value")
-MOST_GIVEN_ROWS = 2_000
 SECONDS_PER_DAY = 86_400
 FURTHEST_SECOND = 1e15
 """A date beyond this is a gap, as NaT is once numpy has made a float of it."""
@@ -39,8 +38,7 @@ class Inputs:
         self.cells: dict[str, Cells] = {}
         if X is not None:
             raw = as_raw(X)
-            rows = raw[:: raw.shape[0] // (MOST_GIVEN_ROWS + 1) + 1]
-            self.given = Input(rows.toarray() if hasattr(rows, "toarray") else rows)
+            self.given = Input(raw.toarray() if hasattr(raw, "toarray") else raw)
             self.cells = dict(zip(self.columns, (self.given.columns[at] for at in schema._locate(self.given))))
         categories = [column for column in used if isinstance(column, Category)]
         graph = Graph(n_codes=max((len(column.levels) + 1 for column in categories), default=0))
@@ -49,7 +47,7 @@ class Inputs:
             for name, column in self.columns.items()
         }
 
-    def table(self) -> Tensor:
+    def table(self) -> Array:
         """What `Schema.encode` gives."""
         features = []
         for name, column in self.columns.items():
@@ -111,7 +109,7 @@ def _input_name(column: str, taken: set[str]) -> str:
     return name
 
 
-def _codes(column: Category, texts: Tensor, spellings: Iterable[str]) -> Tensor:
+def _codes(column: Category, texts: Array, spellings: Iterable[str]) -> Array:
     """The column itself says what each spelling means."""
     keys = np.array(spellings, object)
     [codes] = column.encode(Cells(pd.Series(keys, dtype=object)))
@@ -121,7 +119,7 @@ def _codes(column: Category, texts: Tensor, spellings: Iterable[str]) -> Tensor:
     return _trimmed(texts).find(keys[is_known], default=len(table) - 1).pick(table)
 
 
-def _trimmed(texts: Tensor) -> Tensor:
+def _trimmed(texts: Array) -> Array:
     """Without spaces at the ends. A batch of blanks splits into no column at all, so a blank one follows."""
     pieces, _ = texts.graph.add("StringSplit", [texts.name], n_outputs=2, maxsplit=0)
     shape = texts[:, None].apply("Shape", like=np.zeros(2, np.int64))
@@ -129,7 +127,7 @@ def _trimmed(texts: Tensor) -> Tensor:
     return np.concatenate([replace(blanks, name=pieces), blanks], axis=1)[:, 0]
 
 
-def _date_parts(column: Date, seconds: Tensor) -> list[Tensor]:
+def _date_parts(column: Date, seconds: Array) -> list[Array]:
     days = np.where(np.abs(seconds) < FURTHEST_SECOND, np.round(seconds * 1000) / (1000 * SECONDS_PER_DAY), np.nan)
     # Howard Hinnant's civil_from_days: years start in March, so that a leap day comes last.
     of_era = (np.floor(days) + 719_468) % 146_097

@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 from sklearn.base import is_classifier
 
-from automl_forest.contract.tensor import NotExportable, Tensor
+from automl_forest.contract.tensor import Array, NotExportable
 from automl_forest_plugins.onnx_trees import Nodes, summed
 
 from .estimators import Booster
@@ -13,7 +13,7 @@ from .predicting import LINKS
 from .trees import NO_SET, SETS_PER_WORD, Conditions, Tables, Trees, Unconvertible, starts, unpack
 
 
-def booster(model: Booster, X: Tensor) -> Tensor:
+def booster(model: Booster, X: Array) -> Array:
     trees, X = (unpack(model.trees_), X) if model.trees_ else _from_library(model, X)
     X, conditions = _with_sets(X, trees.conditions, trees.tables)
     margins = (_oblivious if trees.shapes.is_oblivious else _branching)(trees, conditions, X) + trees.bias
@@ -21,7 +21,7 @@ def booster(model: Booster, X: Tensor) -> Tensor:
     return model._finish(output if len(trees.bias) > 1 else output[:, 0])
 
 
-def _from_library(model: Booster, X: Tensor) -> tuple[Trees, Tensor]:
+def _from_library(model: Booster, X: Array) -> tuple[Trees, Array]:
     """Of the models that only their library predicts, a search makes just CatBoost's with combined categories."""
     if model.library != "catboost" or not model.model_:
         raise NotExportable("its options make trees that only its library can predict")
@@ -33,7 +33,7 @@ def _from_library(model: Booster, X: Tensor) -> tuple[Trees, Tensor]:
         raise NotExportable(f"it has {error}") from error
 
 
-def _with_sets(X: Tensor, conditions: Conditions, tables: Tables) -> tuple[Tensor, Conditions]:
+def _with_sets(X: Array, conditions: Conditions, tables: Tables) -> tuple[Array, Conditions]:
     """The rows with a column added for each set, above zero for its members, and conditions that read those."""
     has_set = conditions.sets != NO_SET
     if not has_set.any():
@@ -47,7 +47,7 @@ def _with_sets(X: Tensor, conditions: Conditions, tables: Tables) -> tuple[Tenso
     return X, conditions._replace(columns=columns, thresholds=np.where(has_set, 0, conditions.thresholds))
 
 
-def _branching(trees: Trees, conditions: Conditions, X: Tensor) -> Tensor:
+def _branching(trees: Trees, conditions: Conditions, X: Array) -> Array:
     """In preorder, a split comes after the splits before it and after the leaves to its left."""
     shapes, n_splits = trees.shapes, trees.shapes.n_splits.astype(int)
     splits = np.arange(n_splits.sum()) + starts(n_splits + 1).repeat(n_splits) + shapes.first_leaves
@@ -65,7 +65,7 @@ def _branching(trees: Trees, conditions: Conditions, X: Tensor) -> Tensor:
     return summed(X.astype(np.float64), nodes, values, trees.outputs[nodes.trees], len(trees.bias))
 
 
-def _oblivious(trees: Trees, conditions: Conditions, X: Tensor) -> Tensor:
+def _oblivious(trees: Trees, conditions: Conditions, X: Array) -> Array:
     """Each level gives a bit of the leaf's number. The rows are the last axis, so that whole runs are copied."""
     depths = trees.shapes.n_splits.astype(int)
     never = [0, np.inf, False]  # For the levels that a tree lacks.

@@ -6,7 +6,7 @@ from math import isqrt
 import catboost
 import numpy as np
 
-from automl_forest.contract.tensor import Tensor
+from automl_forest.contract.tensor import Array
 
 from .conversion.catboost import EMPTY_BUCKET, KEY_FACTOR, Json, _borders, _codes_by_key, _export, _link, _statistics
 from .conversion.layout import GAP
@@ -15,7 +15,7 @@ from .trees import NO_SET, Conditions, Shapes, Tables, Trees, Unconvertible
 MIXER = np.uint64(isqrt(KEY_FACTOR))
 
 
-def with_statistics(model: bytes, categorical: np.ndarray, has_classes: bool, X: Tensor) -> tuple[Trees, Tensor]:
+def with_statistics(model: bytes, categorical: np.ndarray, has_classes: bool, X: Array) -> tuple[Trees, Array]:
     """Trees that only compare numbers, and the rows with a column added for each one-hot value and each CTR."""
     booster = catboost.CatBoost().load_model(stream=io.BytesIO(model))
     exported = _export(booster)
@@ -53,14 +53,15 @@ def with_statistics(model: bytes, categorical: np.ndarray, has_classes: bool, X:
     return trees, np.column_stack([X, *(column for column, _ in added)])
 
 
-def _hashes(codes: Tensor) -> Tensor:
+def _hashes(codes: Array) -> Array:
     by_hash = _codes_by_key(codes.graph.n_codes + 1, 1)
     in_order = np.array(sorted(by_hash, key=by_hash.__getitem__), np.uint64).astype(np.int64)
-    return (np.where(np.isnan(codes), GAP, codes) - GAP).pick(in_order)
+    places: Array = np.where(np.isnan(codes), GAP, codes) - GAP
+    return places.pick(in_order)
 
 
-def _ctr(ctr: Json, exported: Json, numbers: Tensor, hashes: Tensor) -> Tensor:
-    key = np.uint64(0)
+def _ctr(ctr: Json, exported: Json, numbers: Array, hashes: Array) -> Array:
+    key: Array = np.uint64(0)
     for element in ctr["elements"]:
         key = MIXER * (key + MIXER * _element(element, exported, numbers, hashes).astype(np.uint64))
     table = exported["ctr_data"][ctr["identifier"]]
@@ -71,7 +72,7 @@ def _ctr(ctr: Json, exported: Json, numbers: Tensor, hashes: Tensor) -> Tensor:
     return places.pick(_statistics(ctr, counts, table["counter_denominator"]).astype(np.float32))
 
 
-def _element(element: Json, exported: Json, numbers: Tensor, hashes: Tensor) -> Tensor:
+def _element(element: Json, exported: Json, numbers: Array, hashes: Array) -> Array:
     """A part of a combination: a category, whether it is a certain one, or whether a number is above a border."""
     if element["combination_element"] == "cat_feature_value":
         return hashes[:, element["cat_feature_index"]]

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from automl_forest.contract.tensor import Tensor
+from automl_forest.contract.tensor import Array
 from automl_forest_plugins.forests.onnx import with_ranks
 from automl_forest_plugins.onnx_trees import reached
 
 from .embedding import EForestEmbedding
 
 
-def embedding(model: EForestEmbedding, X: Tensor) -> Tensor:
+def embedding(model: EForestEmbedding, X: Array) -> Array:
     meetings = []
     for forest, landmarks in zip(model.forests_, model.landmarks_):
         ranked, nodes = with_ranks(forest, X)

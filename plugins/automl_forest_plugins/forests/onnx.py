@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from automl_forest.contract.tensor import Tensor
+from automl_forest.contract.tensor import Array
 from automl_forest_plugins.onnx_trees import Nodes, reached
 
 from .base import ForestClassifier, ForestRegressor
@@ -10,16 +10,16 @@ from .forest import Forest
 from .structure import describe
 
 
-def classifier(model: ForestClassifier, X: Tensor) -> Tensor:
+def classifier(model: ForestClassifier, X: Array) -> Array:
     shares = _mean_values(model.forest_, X)
     return shares / shares.sum(axis=1, keepdims=True)
 
 
-def regressor(model: ForestRegressor, X: Tensor) -> Tensor:
+def regressor(model: ForestRegressor, X: Array) -> Array:
     return _mean_values(model.forest_, X) * model.scale_ + model.centre_
 
 
-def with_ranks(forest: Forest, X: Tensor) -> tuple[Tensor, Nodes]:
+def with_ranks(forest: Forest, X: Array) -> tuple[Array, Nodes]:
     """The rows with a column added for each categorical feature and tree, and trees that read those."""
     trees = describe(forest)
     left = np.where(trees.right < 0, -1, np.arange(len(trees.right)) + 1)
@@ -32,7 +32,7 @@ def with_ranks(forest: Forest, X: Tensor) -> tuple[Tensor, Nodes]:
     return np.concatenate(blocks, axis=1), nodes
 
 
-def _mean_values(forest: Forest, X: Tensor) -> Tensor:
+def _mean_values(forest: Forest, X: Array) -> Array:
     trees = forest.trees
     X, nodes = with_ranks(forest, X)
     links, n_pure = trees.nodes["link"].astype(int), int(trees.mixed_starts[0])

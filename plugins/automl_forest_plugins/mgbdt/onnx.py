@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from automl_forest.contract.tensor import Tensor, mean
+from automl_forest.contract.tensor import Array, mean
 from automl_forest_plugins.onnx_trees import Nodes, reached
 
 from .features import MGBDTFeatures
@@ -10,17 +10,17 @@ from .stack import Stack
 from .tree_map import TreeMap
 
 
-def features(model: MGBDTFeatures, X: Tensor) -> Tensor:
+def features(model: MGBDTFeatures, X: Array) -> Array:
     return mean([_last_hidden(stack, X) for stack in model.stacks_])
 
 
-def _last_hidden(stack: Stack, X: Tensor) -> Tensor:
+def _last_hidden(stack: Stack, X: Array) -> Array:
     for trees in stack.maps if stack.head else stack.maps[:-1]:
         X = _mapped(trees, X)
     return X
 
 
-def _mapped(trees: TreeMap, X: Tensor) -> Tensor:
+def _mapped(trees: TreeMap, X: Array) -> Array:
     left, columns, gaps_go_right, rows = trees.links.astype(int).T
     left = np.where(np.isnan(trees.cuts), -1, left)
     at_most = np.nextafter(trees.cuts, np.float32(-np.inf))

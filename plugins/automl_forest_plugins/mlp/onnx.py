@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from automl_forest.contract.tensor import Tensor
+from automl_forest.contract.tensor import Array
 
 from .columns import CLIP, Columns
 from .estimators import MLP
@@ -10,7 +10,7 @@ from .network import Weights
 from .objectives import Classes
 
 
-def mlp(model: MLP, X: Tensor) -> Tensor:
+def mlp(model: MLP, X: Array) -> Array:
     weights = model.weights_
     x = _inputs(model.columns_, weights, X) * weights["scale"]
     for layer in range(model.depth):
@@ -20,7 +20,7 @@ def mlp(model: MLP, X: Tensor) -> Tensor:
     return outputs.softmax() if isinstance(model.objective_, Classes) else model.objective_.predict(outputs)
 
 
-def _inputs(columns: Columns, weights: Weights, X: Tensor) -> Tensor:
+def _inputs(columns: Columns, weights: Weights, X: Array) -> Array:
     scaled = (X[:, columns.numeric] - columns.centre) / columns.spread
     scaled = np.where(np.isnan(scaled), 0, scaled)
     numbers = (scaled / np.sqrt(1 + np.square(scaled / CLIP))).astype(np.float32)
@@ -31,7 +31,7 @@ def _inputs(columns: Columns, weights: Weights, X: Tensor) -> Tensor:
     return np.concatenate(parts, axis=1, dtype=np.float64)
 
 
-def _periodic(weights: Weights, numbers: Tensor) -> Tensor:
+def _periodic(weights: Weights, numbers: Array) -> Array:
     n_columns, n_outputs, _ = weights["mixture"].shape
     if not n_columns * n_outputs:
         return numbers[:, :0]

@@ -6,13 +6,13 @@ Feature-sign search branches too much for a graph, so the same exact lasso codes
 
 import numpy as np
 
-from automl_forest.contract.tensor import NotExportable, Tensor, repeat
+from automl_forest.contract.tensor import Array, NotExportable, repeat
 
 from .estimator import SparseCoding
 from .feature_sign import DEPENDENT, STEPS_PER_ATOM
 
 
-def sparse_coding(model: SparseCoding, X: Tensor) -> Tensor:
+def sparse_coding(model: SparseCoding, X: Array) -> Array:
     if model.penalty != "l1":
         raise NotExportable(f"its penalty is {model.penalty!r}, not 'l1'")
     lifted = model.lift * model.atoms_[:, model.n_features_in_ :].sum(axis=1)
@@ -20,16 +20,16 @@ def sparse_coding(model: SparseCoding, X: Tensor) -> Tensor:
     return np.maximum(np.concatenate([codes, -codes], axis=1), 0) if model.split_sign else codes
 
 
-def _lasso(gram: np.ndarray, correlations: Tensor, alpha: float) -> Tensor:
+def _lasso(gram: np.ndarray, correlations: Array, alpha: float) -> Array:
     """Each row has the Gram matrix swept on its atoms in use, kept as the sum of one update of rank one per step."""
 
     def step(
-        values: Tensor, signs: Tensor, penalty: Tensor, diagonal: Tensor, updates: Tensor, scales: Tensor
-    ) -> tuple[Tensor, list[Tensor]]:
+        values: Array, signs: Array, penalty: Array, diagonal: Array, updates: Array, scales: Array
+    ) -> tuple[Array, list[Array]]:
         """``values`` are the codes of the atoms in use, and the others' correlations with the residual."""
         in_use = np.abs(signs)
 
-        def swept(vector: Tensor) -> Tensor:
+        def swept(vector: Array) -> Array:
             weights = (updates @ vector[:, :, None])[:, :, 0] * scales
             return vector @ gram - (weights[:, None] @ updates)[:, 0] - 2 * in_use * vector
 
@@ -38,7 +38,7 @@ def _lasso(gram: np.ndarray, correlations: Tensor, alpha: float) -> Tensor:
         sides = np.sign(values - penalty * slopes)
         room = np.where(in_use > 0, signs * values, penalty - sides * values)
         speed = np.where(in_use > 0, signs * slopes, np.where(diagonal > DEPENDENT, 1 - sides * slopes, 0))
-        falls = np.where(speed > 0, np.maximum(room, 0) / speed, np.inf)
+        falls: Array = np.where(speed > 0, np.maximum(room, 0) / speed, np.inf)
         first = falls.smallest(1)
         fall = np.take_along_axis(falls, first, axis=1)
         goes_on = fall < penalty - alpha

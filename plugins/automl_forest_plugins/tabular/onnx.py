@@ -2,38 +2,39 @@
 
 import numpy as np
 
-from automl_forest.contract.tensor import Tensor
+from automl_forest.contract.tensor import Array
 from automl_forest_plugins.tabular.arithmetic import OPERATIONS, Arithmetic
 from automl_forest_plugins.tabular.log_target import LogTarget
 from automl_forest_plugins.tabular.target_encoding import _SALTS, TargetEncoding
 
 
-def log_target(model: LogTarget, y: Tensor) -> Tensor:
+def log_target(model: LogTarget, y: Array) -> Array:
     return model.inverse_transform(y)
 
 
-def arithmetic(model: Arithmetic, X: Tensor) -> Tensor:
+def arithmetic(model: Arithmetic, X: Array) -> Array:
     columns = [OPERATIONS[operation](X[:, left], X[:, right]) for operation, left, right in model.pairs_.tolist()]
     for by, of, means in model.groups_:
-        columns.append(X[:, of] - np.where(X[:, by] < len(means), X[:, by], len(means) - 1).pick(means))
+        groups: Array = np.where(X[:, by] < len(means), X[:, by], len(means) - 1)
+        columns.append(X[:, of] - groups.pick(means))
     features = np.column_stack([X[:, :0], *columns])
     return np.where(np.abs(features) < 1e30, features, np.nan)
 
 
-def target_encoding(model: TargetEncoding, X: Tensor) -> Tensor:
+def target_encoding(model: TargetEncoding, X: Array) -> Array:
     if not len(model.keys_):
         return X[:, :0]
     columns, places = np.unique(model.keys_, return_inverse=True)
     mixed = (_bits(X[:, columns]) + _SALTS[0]) * _SALTS[1]
     hashed = mixed ^ mixed.apply("BitShift", np.uint64(29), direction="RIGHT")
-    values = np.arange(1, len(model.keys_) + 1, dtype=np.uint64)
+    values: Array = np.arange(1, len(model.keys_) + 1, dtype=np.uint64)
     for part, salts in zip(places.T, np.where(model.keys_ < 0, 0, _SALTS).T):
         values = values + hashed[:, part] * salts
     statistics = values.find(model.values_, default=0).pick(model.statistics_)
     return statistics.reshape(-1, statistics.like.size)[:, model.useful_]
 
 
-def _bits(X: Tensor) -> Tensor:
+def _bits(X: Array) -> Array:
     """Those of each float32, with infinity's for a gap. Few runtimes can reinterpret a value, so they are computed."""
     size = np.where(np.isnan(X), 2.0**128, np.abs(X).astype(np.float64))
     # At a power of two the exponent may come out one too low, which the carry from the fraction puts right.

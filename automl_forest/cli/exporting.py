@@ -1,0 +1,39 @@
+"""The ``export`` command. Heavy imports wait until it runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from automl_forest.cli import options as o
+from automl_forest.cli.tables.dialect import Dialect
+from automl_forest.contract.errors import AutoForestError
+from automl_forest.model.files import check_writable
+
+
+def export(
+    model: Path,
+    out: Annotated[Path | None, Option(help="The file to write; MODEL.onnx by default.")] = None,
+    rows: Annotated[Path | None, Option(help="A table to check the file on, and to learn spellings from.")] = None,
+    threshold: o.Threshold = None,
+    encoding: o.Encoding = None, separator: o.Separator = None, header: o.Header = None, trust: o.Trust = False,
+) -> None:  # fmt: skip
+    """Write a model as one ONNX file, which needs only onnxruntime to predict."""
+    import pandas as pd
+
+    from automl_forest.cli.predicting import settle
+    from automl_forest.cli.tables.reading import TableFile
+    from automl_forest.model.export import export as write
+    from automl_forest.model.model_file import load
+
+    out = check_writable(out or f"{model}.onnx", [model, rows])
+    fitted, X = load(model, trust=trust), None
+    if not hasattr(fitted, "result_"):
+        raise AutoForestError(f"Only a search or a cascade can be exported, not a {type(fitted).__name__}.")
+    if rows:
+        file = TableFile(rows, Dialect(encoding, separator, header))
+        fitted.result_.schema = settle(fitted.result_.schema, file.chunks(), file, {}, typer.echo)
+        X = pd.concat(file.chunks())
+    write(fitted.result_, out, fitted.threshold if threshold is None else threshold, X)
+    typer.echo(f"Wrote {out}, and checked it against the model")

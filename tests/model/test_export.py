@@ -1,0 +1,286 @@
+"""Exported files against the models that they came from, on rows that neither has seen."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+import typer
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import StandardScaler
+from support import classifier, python, regressor, search
+from typer.testing import CliRunner
+
+from automl_forest import AutoForestError, AutoForestWarning, Problem, hookimpl, load
+from automl_forest.cli import exporting
+from automl_forest.contract.registry import Registry
+from automl_forest.model.export import export
+
+ROOT = Path(__file__).parents[2]
+TREES = {"n_estimators": 12}
+LEARNERS = [
+    *((name, {}) for name in ("linear", "naive_bayes", "knn", "svm")),
+    *((name, TREES) for name in ("lightgbm", "xgboost", "catboost")),
+    ("random_forest", {"n_estimators": 30, "min_samples_leaf": 3}),
+    ("extra_trees", {"n_estimators": 30}),
+    ("mlp", {"epochs": 2, "width": 16}),
+]
+STAGES = {"target_encoding": {}, "arithmetic": {}, "eforest": TREES, "sparse_coding": {}, "mgbdt": {"epochs": 1}}
+
+pytestmark = pytest.mark.filterwarnings("error::automl_forest.AutoForestWarning")
+
+
+def table(n=400, seed=0):
+    """Numbers, categories and a date, all with gaps, and a target for each task."""
+    rng = np.random.default_rng(seed)
+    shop, aisle = rng.zipf(1.4, n) % 50, rng.integers(0, 18, n)
+    X = pd.DataFrame({"size": rng.normal(size=n), "count": rng.integers(-4, 8, n) / 2, "kind": rng.choice([*"xyz"], n)})
+    X["shop"], X["aisle"] = [f"shop {each}" for each in shop], [f"aisle {each}" for each in aisle]
+    X["day"] = pd.Timestamp("1968-01-01") + pd.to_timedelta(rng.integers(0, 2 * 10**8, n), "s")
+    value = (X["size"] * X["count"] + (X["kind"] == "x") + 3 * ((shop + aisle) % 2) + X["day"].dt.month / 6).to_numpy()
+    targets = {
+        "binary": value > 2,
+        "multiclass": np.array(["low", "mid", "high"])[np.digitize(value, [1.5, 4])],
+        "regression": np.exp(value / 3),
+        "several": np.column_stack([value, 1000 - value**2]),
+    }
+    return X.mask(rng.random(X.shape) < 0.04), targets
+
+
+X, TARGETS = table()
+NEW = table(200, seed=1)[0]
+
+
+def fit(*layers, task="binary", X=X, y=None, correction=False, **settings):
+    make = classifier if task in ("binary", "multiclass") else regressor
+    recipe = {"layers": layers, "correction": correction}
+    model = make(learners=None, max_layers=None, recipe=recipe, cv=2, executor="threads", n_jobs=1, **settings)
+    return model.fit(X, TARGETS[task] if y is None else y)
+
+
+def member(learner, params=None, **stages):
+    return {"learner": learner, "params": params or {}, "stages": stages}
+
+
+def feed(rows):
+    """As the manual says."""
+
+    def tensor(cells):
+        if cells.dtype.kind == "M":
+            return (cells - pd.Timestamp(0, tz=cells.dt.tz)).dt.total_seconds().to_numpy()
+        if cells.dtype.kind == "m":
+            return cells.dt.total_seconds().to_numpy()
+        return cells.to_numpy(float) if cells.dtype.kind in "biuf" else cells.fillna("").to_numpy(object)
+
+    return {name: tensor(cells) for name, cells in rows.items()}
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "m.onnx"
+
+
+@pytest.fixture
+def assert_exports(path):
+    def check(model, rows=NEW, given=None):
+        export(model.result_, path, model.threshold, given, Registry(model.plugins))
+        onnx.checker.check_model(path, full_check=True)
+        session = onnxruntime.InferenceSession(path)
+        for part in (rows, rows[:1]):
+            if hasattr(model, "classes_"):
+                probabilities, label = session.run(["probabilities", "label"], feed(part))
+                np.testing.assert_allclose(probabilities, model.predict_proba(part), atol=2e-5)
+                assert label.tolist() == model.predict(part).tolist()
+            else:
+                [value] = session.run(["value"], feed(part))
+                np.testing.assert_allclose(value, model.predict(part), rtol=2e-5, atol=2e-5, strict=True)
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("learner", "params", "task"),
+    [
+        (*each, task)
+        for each in LEARNERS
+        for task in TARGETS
+        if each[0] != "naive_bayes" or TARGETS[task].dtype != float
+    ],
+)
+def test_learners(assert_exports, learner, params, task):
+    assert_exports(fit([member(learner, params)], task=task))
+
+
+@pytest.mark.parametrize("task", ["multiclass", "regression"])
+@pytest.mark.parametrize("stage", STAGES)
+def test_stages(assert_exports, stage, task):
+    assert_exports(fit([member("linear", **{stage: STAGES[stage]})], task=task))
+
+
+def test_every_built_in_that_a_search_picks_has_a_converter():
+    registry, problem = Registry(), Problem("binary", 1000, 10, 2, levels=(5, 20))
+    picked = {
+        name
+        for (kind, name), spec in registry.specs.items()
+        if kind in ("learner", "stage") and not spec.unsuitable(problem)
+    }
+    assert picked == {*dict(LEARNERS), *STAGES, "completely_random"}
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+def test_catboost_with_combined_categories(assert_exports, task):
+    model = fit([member("catboost", {"n_estimators": 20, "max_ctr_complexity": 3, "learning_rate": 0.2})], task=task)
+    assert any(fold.learner.estimator.model_ for fold in model.result_.model.layers[0].members[0].folds)
+    assert_exports(model)
+
+
+def test_trees_with_no_split_and_a_link(assert_exports):
+    stumps = member("lightgbm", TREES | {"min_child_samples": 1000})
+    assert_exports(fit([stumps, member("xgboost", TREES | {"objective": "count:poisson"})], task="regression"))
+
+
+def test_transformed_targets(assert_exports):
+    assert_exports(fit([member("linear", log_target={})], task="regression"))
+    assert_exports(fit([member("linear")], task="regression", metric="rmsle"))
+
+
+def test_a_constant_target_and_a_class_that_a_fold_lacks(assert_exports):
+    assert_exports(fit([member("linear")], task="regression", y=np.full(len(X), 3.5)))
+    assert_exports(fit([member("linear")], task="multiclass", y=np.append(-1, TARGETS["binary"][1:])))
+
+
+@pytest.mark.parametrize("task", ["multiclass", "several"])
+def test_layers_and_corrections(assert_exports, task):
+    layer = [member("linear"), member("knn"), member("lightgbm", TREES)]
+    model = fit(layer, layer, layer[:2], task=task, correction=True)
+    assert len(model.result_.model.layers) == 3 and model.result_.model.layers[-1].correction
+    assert_exports(model)
+
+
+def test_screening(assert_exports):
+    rows, targets = table(900)
+    model = fit([member("lightgbm", TREES)], [member("knn")], X=rows, y=targets["binary"], screening=True)
+    assert model.result_.model.layers[0].meta_encoder.screening_threshold
+    assert_exports(model)
+
+
+def test_a_search(assert_exports):
+    assert_exports(search(learners=["linear", "knn", "svm"], stages=None, cv=2).fit(X, TARGETS["multiclass"]))
+
+
+def test_decisions(assert_exports):
+    assert_exports(fit([member("linear")], metric="f1"))
+    assert_exports(fit([member("linear")], pos_label=False, threshold=0.2))
+    assert_exports(fit([member("linear")], task="multiclass", metric="balanced_accuracy"))
+    ordinal = fit([member("linear")], y=np.digitize(TARGETS["regression"], [1.5, 2.5, 4]), metric="qwk")
+    assert ordinal.result_.decision.cuts is not None
+    assert_exports(ordinal)
+
+
+def test_other_kinds_of_column(assert_exports):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"flag": rng.random(400) < 0.5, "serial": 1.7e12 + rng.integers(0, 999, 400)})
+    rows["wait"] = pd.to_timedelta(rng.integers(0, 9999, 400), "s")
+    moments = rng.integers(-(10**13), 10**13, 400).astype("datetime64[ms]")
+    rows["when"] = pd.Series(moments).dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
+    assert_exports(fit([member("linear")], X=rows), rows)
+
+
+def test_spellings(assert_exports, path):
+    texts = np.array(["New  York", "m²", "007", "12", "True", "NA"])
+    model = fit([member("linear")], X=pd.DataFrame({"c": texts.repeat(20)}), y=np.arange(6).repeat(20))
+    listed = [" NEW  YORK ", "new  york", "m2", "007", "12.0", "true", "1", "NA", "null", "", "  ", None, "unseen"]
+    assert_exports(model, pd.DataFrame({"c": listed}))
+    assert_exports(model, pd.DataFrame({"c": ["", ""]}))
+    unlisted = pd.DataFrame({"c": ["m²", "New York", "7"]})
+    [probabilities] = onnxruntime.InferenceSession(path).run(["probabilities"], feed(unlisted))
+    np.testing.assert_allclose(probabilities, model.predict_proba(pd.DataFrame({"c": ["unseen"] * 3})), atol=1e-6)
+    assert_exports(model, unlisted, given=unlisted)
+
+
+def test_inputs_are_the_columns_in_use_and_keep_clear_of_the_outputs(path):
+    rows = X.set_axis(["value", "value_input", "größe (m)", "label", "aisle", "day"], axis=1).assign(constant=1)
+    export(fit([member("linear")], X=rows).result_, path)
+    session = onnxruntime.InferenceSession(path)
+    metadata = {name: json.loads(text) for name, text in session.get_modelmeta().custom_metadata_map.items()}
+    names = ["value_input_input", "value_input", "größe (m)", "label_input", "aisle", "day"]
+    assert [each.name for each in session.get_inputs()] == list(metadata["inputs"]) == names
+    assert metadata["inputs"]["label_input"] == {"column": "label", "kind": "category"}
+    assert metadata["classes"] == [False, True]
+
+
+def test_an_array_with_no_names(assert_exports):
+    array = X[["size", "count"]].to_numpy()
+    assert_exports(fit([member("linear")], X=array), pd.DataFrame(array, columns=["0", "1"]), given=array)
+
+
+def ridge_model(convert):
+    class Plugin:
+        @hookimpl
+        def onnx_converters(self):
+            return {"sklearn.linear_model:Ridge": convert}
+
+    return regressor(learners=[Ridge()], plugins=[Plugin], executor="threads").fit(X, TARGETS["regression"])
+
+
+def test_a_plugin_supplies_a_converter(assert_exports):
+    assert_exports(ridge_model(lambda model, X: X @ model.coef_ + model.intercept_))
+
+
+def test_a_wrong_converter_leaves_the_old_file(path):
+    path.write_text("old")
+    model = ridge_model(lambda model, X: X @ model.coef_)
+    with pytest.raises(AutoForestError, match="not written: it differs from the model in 500 of 500 made-up rows"):
+        export(model.result_, path, registry=Registry(model.plugins))
+    assert [each.read_text() for each in path.parent.iterdir()] == ["old"]
+
+
+def test_a_few_stray_rows_are_reported(path):
+    model = ridge_model(lambda model, X: X @ model.coef_ + model.intercept_ + ((X[:, 0] == 20) & (X[:, 1] == -20)))
+    with pytest.warns(AutoForestWarning, match=r"differs from the model in \d of 500 made-up rows, by up to 1"):
+        export(model.result_, path, registry=Registry(model.plugins))
+    assert path.exists()
+
+
+def test_every_part_with_no_converter_is_named(path):
+    model = regressor(learners=[Ridge()], stages=[StandardScaler()], executor="threads").fit(X, TARGETS["regression"])
+    [only] = model.recipe_["layers"][0]
+    stage, learner = *only["stages"], only["learner"]
+    with pytest.raises(AutoForestError, match="no plugin has a converter for Ridge") as error:
+        export(model.result_, path)
+    assert f"compact(X, without={[stage, learner]})" in str(error.value)
+    assert f"--without {stage} --without {learner}" in str(error.value)
+    with pytest.raises(AutoForestError, match=r"'lightgbm' \(its options"):
+        export(fit([member("lightgbm", TREES | {"zero_as_missing": True})]).result_, path)
+    assert not path.exists()
+
+
+def test_text_a_bad_threshold_and_a_missing_extra_are_named(path, monkeypatch):
+    reviews = X.assign(review=[f"row {at} is fine" for at in range(len(X))])
+    with pytest.raises(AutoForestError, match="column 'review', which holds text"):
+        export(fit([member("linear")], X=reviews).result_, path)
+    result = fit([member("linear")], task="regression").result_
+    with pytest.raises(AutoForestError, match="threshold needs two classes"):
+        export(result, path, threshold=0.5)
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(AutoForestError, match=r"needs onnxruntime: pip install 'automl-forest\[onnx\]'"):
+        export(result, path)
+
+
+def test_the_command_and_the_example_with_only_onnxruntime_and_numpy(tmp_path, path):
+    fit([member("linear"), member("lightgbm", TREES)]).save(model := tmp_path / "m.model")
+    NEW.to_csv(rows := tmp_path / "rows.csv", index=False)
+    app = typer.Typer()
+    app.command()(exporting.export)
+    arguments = [model, "--out", path, "--rows", rows, "--threshold", 0.3]
+    assert "Wrote" in CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).output
+    barred = "sys.modules.update(dict.fromkeys(['automl_forest', 'onnx', 'pandas', 'scipy', 'sklearn']))"
+    script = f"import runpy, sys; {barred}; runpy.run_path(sys.argv.pop(1))"
+    lines = python("-c", script, ROOT / "examples/onnx_scoring/score.py", path, rows).stdout.splitlines()
+    scored, fitted = pd.DataFrame(map(json.loads, lines)), load(model).set_params(threshold=0.3)
+    np.testing.assert_allclose(scored["probabilities"].tolist(), fitted.predict_proba(NEW), atol=1e-6)
+    assert scored["label"].tolist() == fitted.predict(NEW).tolist()
