@@ -6,11 +6,14 @@ python score.py churn.onnx customers.csv
 
 import csv
 import json
+import os
 import sys
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Or onnxruntime reports its use to Microsoft.
 import onnxruntime
 
 

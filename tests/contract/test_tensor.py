@@ -1,7 +1,8 @@
 """A Tensor against numpy, as onnxruntime runs it."""
 
+import os
+
 import numpy as np
-import onnxruntime
 import pytest
 from scipy.special import expit
 
@@ -11,6 +12,9 @@ from automl_forest.contract.tensor import repeat
 from automl_forest.data.target import Target
 from automl_forest.model.export.file import serialise
 from automl_forest_plugins.tabular.onnx import _bits
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
 
 ROWS = np.random.default_rng(0).normal(0, 3, (7, 4)).astype(np.float32)
 

@@ -1,12 +1,12 @@
 """Exported files against the models that they came from, on rows that neither has seen."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 import typer
@@ -19,6 +19,9 @@ from automl_forest import AutoForestError, AutoForestWarning, Problem, hookimpl,
 from automl_forest.cli import exporting
 from automl_forest.contract.registry import Registry
 from automl_forest.model.export import export
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
 
 ROOT = Path(__file__).parents[2]
 TREES = {"n_estimators": 12}
@@ -71,7 +74,7 @@ def feed(rows):
 
     def tensor(cells):
         if cells.dtype.kind == "M":
-            return (cells - pd.Timestamp(0, tz=cells.dt.tz)).dt.total_seconds().to_numpy()
+            return (cells - pd.Timestamp(0, tz=cells.dt.tz).as_unit("ms")).dt.total_seconds().to_numpy()
         if cells.dtype.kind == "m":
             return cells.dt.total_seconds().to_numpy()
         return cells.to_numpy(float) if cells.dtype.kind in "biuf" else cells.fillna("").to_numpy(object)
@@ -176,7 +179,7 @@ def test_decisions(assert_exports):
     assert_exports(fit([member("linear")], metric="f1"))
     assert_exports(fit([member("linear")], pos_label=False, threshold=0.2))
     assert_exports(fit([member("linear")], task="multiclass", metric="balanced_accuracy"))
-    ordinal = fit([member("linear")], y=np.digitize(TARGETS["regression"], [1.5, 2.5, 4]), metric="qwk")
+    ordinal = fit([member("linear")], y=np.digitize(TARGETS["regression"], [1.5, 2.5, 4]), metric="quadratic_kappa")
     assert ordinal.result_.decision.cuts is not None
     assert_exports(ordinal)
 
@@ -192,7 +195,7 @@ def test_other_kinds_of_column(assert_exports):
 
 def test_spellings(assert_exports, path):
     texts = np.array(["New  York", "m²", "007", "12", "True", "NA"])
-    model = fit([member("linear")], X=pd.DataFrame({"c": texts.repeat(20)}), y=np.arange(6).repeat(20))
+    model = fit([member("linear")], X=pd.DataFrame({"c": texts.repeat(20)}), y=np.roll(np.arange(6).repeat(20), 8))
     listed = [" NEW  YORK ", "new  york", "m2", "007", "12.0", "true", "1", "NA", "null", "", "  ", None, "unseen"]
     assert_exports(model, pd.DataFrame({"c": listed}))
     assert_exports(model, pd.DataFrame({"c": ["", ""]}))

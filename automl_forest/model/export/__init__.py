@@ -1,5 +1,6 @@
 """Writes a fitted model as one ONNX file, from raw named columns to probabilities and labels, or to values."""
 
+import os
 from importlib.util import find_spec
 from typing import Any
 
@@ -17,6 +18,7 @@ def export(
     """The file is left in place only if onnxruntime predicts as the model does, on made-up rows and on ``X``."""
     if missing := [name for name in ("onnx", "onnxruntime") if not find_spec(name)]:
         raise AutoForestError(f"Export needs {' and '.join(missing)}: pip install 'automl-forest[onnx]'.")
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Once imported, onnxruntime would report to its makers.
     from automl_forest.model.export.checking import check
     from automl_forest.model.export.file import serialise
 
