@@ -36,29 +36,51 @@ def reached(X: Array, nodes: Nodes, labels: np.ndarray) -> Array:
 
 def summed(X: Array, nodes: Nodes, values: np.ndarray, outputs: np.ndarray, n_outputs: int) -> Array:
     """The sums of the leaves that each row reaches, in the type of X. Each node has a value, and an output for it."""
-    # The operator needs a split at every root, so a lone leaf gets one that leads to it and to a copy of it.
-    is_split = nodes.left >= 0
-    lone = nodes.roots[~is_split[nodes.roots]]
-    splits, leaves = np.concatenate([np.flatnonzero(is_split), lone]), np.concatenate([np.flatnonzero(~is_split), lone])
-    left = np.concatenate([nodes.left[is_split], lone])
-    right = np.concatenate([nodes.right[is_split], len(is_split) + np.arange(len(lone))])
-    is_leaf = np.pad(~is_split, (0, len(lone)), constant_values=True)
-    numbers = np.where(is_leaf, is_leaf.cumsum(), (~is_leaf).cumsum()) - 1
-    roots = numbers[nodes.roots]
-    roots[is_leaf[nodes.roots]] = is_split.sum() + np.arange(len(lone))
+    nodes, origins = _with_split_roots(nodes)
+    is_leaf = nodes.left < 0
+    splits, leaves = np.flatnonzero(~is_leaf), _leaves_in_safe_order(nodes)
+    numbers = np.empty(len(is_leaf), int)
+    numbers[splits], numbers[leaves] = np.arange(len(splits)), np.arange(len(leaves))
+    left, right = nodes.left[splits], nodes.right[splits]
     return X.apply(
         "ai.onnx.ml.TreeEnsemble",
         like=np.zeros((1, n_outputs), X.dtype),
         n_targets=n_outputs,
-        tree_roots=roots.tolist(),
+        tree_roots=numbers[nodes.roots].tolist(),
         nodes_modes=np.full(len(splits), AT_MOST, np.uint8),
-        nodes_featureids=np.where(is_split, nodes.columns, 0)[splits].tolist(),
+        nodes_featureids=nodes.columns[splits].tolist(),
         nodes_splits=nodes.thresholds[splits].astype(X.dtype),
         nodes_missing_value_tracks_true=nodes.gaps_go_left[splits].astype(int).tolist(),
         nodes_truenodeids=numbers[left].tolist(),
         nodes_trueleafs=is_leaf[left].astype(int).tolist(),
         nodes_falsenodeids=numbers[right].tolist(),
         nodes_falseleafs=is_leaf[right].astype(int).tolist(),
-        leaf_targetids=outputs[leaves].tolist(),
-        leaf_weights=values[leaves].astype(X.dtype),
+        leaf_targetids=outputs[origins[leaves]].tolist(),
+        leaf_weights=values[origins[leaves]].astype(X.dtype),
     )
+
+
+def _with_split_roots(nodes: Nodes) -> tuple[Nodes, np.ndarray]:
+    """The operator needs a split at every root, so a lone leaf becomes one between two copies of itself.
+
+    Also returns the old node that each stands for.
+    """
+    n_nodes, lone = len(nodes.left), nodes.roots[nodes.left[nodes.roots] < 0]
+    origins = np.concatenate([np.arange(n_nodes), lone.repeat(2)])
+    grown = Nodes(nodes.roots, *(field[origins] for field in nodes[1:]))
+    grown.left[lone] = n_nodes + 2 * np.arange(len(lone))
+    grown.right[lone], grown.columns[lone] = grown.left[lone] + 1, 0
+    return grown, origins
+
+
+def _leaves_in_safe_order(nodes: Nodes) -> np.ndarray:
+    """Older onnxruntimes misread a root whose children are a leaf and a split with the same number.
+
+    Numbered first, such leaves stay below those splits.
+    """
+    is_leaf = nodes.left < 0
+    children = np.column_stack([nodes.left[nodes.roots], nodes.right[nodes.roots]])
+    mixed = children[is_leaf[children].sum(axis=1) == 1]
+    first = mixed[is_leaf[mixed]]
+    is_leaf[first] = False
+    return np.concatenate([first, np.flatnonzero(is_leaf)])

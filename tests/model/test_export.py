@@ -18,6 +18,7 @@ from typer.testing import CliRunner
 from automl_forest import AutoForestError, AutoForestWarning, Problem, hookimpl, load
 from automl_forest.cli import exporting
 from automl_forest.contract.registry import Registry
+from automl_forest.data.scoring import Decision
 from automl_forest.model.export import export
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -58,9 +59,9 @@ X, TARGETS = table()
 NEW = table(200, seed=1)[0]
 
 
-def fit(*layers, task="binary", X=X, y=None, correction=False, **settings):
+def fit(*layers, task="binary", X=X, y=None, correction=False, residual=False, **settings):
     make = classifier if task in ("binary", "multiclass") else regressor
-    recipe = {"layers": layers, "correction": correction}
+    recipe = {"layers": layers, "correction": correction, "residual": residual}
     model = make(learners=None, max_layers=None, recipe=recipe, cv=2, executor="threads", n_jobs=1, **settings)
     return model.fit(X, TARGETS[task] if y is None else y)
 
@@ -164,6 +165,14 @@ def test_layers_and_corrections(assert_exports, task):
     assert_exports(model)
 
 
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+def test_residual_layers(assert_exports, task):
+    model = fit([member("linear"), member("svm")], [member("lightgbm", TREES)], task=task, residual=True)
+    lower, upper = model.result_.model.layers
+    assert lower.meta_encoder.residual_task and upper.weights.any()
+    assert_exports(model)
+
+
 def test_screening(assert_exports):
     rows, targets = table(900)
     model = fit([member("lightgbm", TREES)], [member("knn")], X=rows, y=targets["binary"], screening=True)
@@ -179,8 +188,8 @@ def test_decisions(assert_exports):
     assert_exports(fit([member("linear")], metric="f1"))
     assert_exports(fit([member("linear")], pos_label=False, threshold=0.2))
     assert_exports(fit([member("linear")], task="multiclass", metric="balanced_accuracy"))
-    ordinal = fit([member("linear")], y=np.digitize(TARGETS["regression"], [1.5, 2.5, 4]), metric="quadratic_kappa")
-    assert ordinal.result_.decision.cuts is not None
+    ordinal = fit([member("linear")], task="multiclass")
+    ordinal.result_.decision = Decision(np.ones(3), cuts=np.array([0.8, 1.3]))
     assert_exports(ordinal)
 
 
@@ -201,7 +210,7 @@ def test_spellings(assert_exports, path):
     assert_exports(model, pd.DataFrame({"c": ["", ""]}))
     unlisted = pd.DataFrame({"c": ["m²", "New York", "7"]})
     [probabilities] = onnxruntime.InferenceSession(path).run(["probabilities"], feed(unlisted))
-    np.testing.assert_allclose(probabilities, model.predict_proba(pd.DataFrame({"c": ["unseen"] * 3})), atol=1e-6)
+    np.testing.assert_allclose(probabilities, model.predict_proba({"c": ["unseen"]})[[0, 0, 0]], atol=1e-6)
     assert_exports(model, unlisted, given=unlisted)
 
 

@@ -11,11 +11,12 @@ from automl_forest.contract.registry import Registry
 from automl_forest.contract.tensor import Array, NotExportable, mean
 from automl_forest.data.target import check_threshold
 from automl_forest.ensemble.correction import FLOOR, Correction
-from automl_forest.ensemble.predictor import FittedMember, Layer, Model
+from automl_forest.ensemble.predictor import Layer, Model
 from automl_forest.model.result import Result
 from automl_forest.training.adapters import Constant, PerTarget
 from automl_forest.training.fitted import FittedFold, FittedLearner
 from automl_forest.training.forms import FURTHEST, DenseEncoder
+from automl_forest.training.residuals import LONGEST_STEP, _deviation
 from automl_forest.training.stages import FittedStage
 
 
@@ -53,24 +54,25 @@ class _Conversion:
     def model(self, model: Model, recipes: list[list[dict[str, Any]]]) -> Array:
         """Every row passes every layer, but one that screening would have stopped keeps its blend."""
         prediction: Any = None
-        meta_features = goes_on = None
+        meta_features = goes_on = residual_task = None
         for depth, layer in enumerate(model.layers):
-            outputs = {
-                at: self._member(layer.members[at], recipes[depth][at], meta_features, depth) for at in layer.needed
-            }
+            outputs = {}
+            for at in layer.needed:
+                member, recipe = layer.members[at], recipes[depth][at]
+                output: Array = mean([self._fold(fold, recipe, meta_features, depth) for fold in member.folds])
+                if residual_task:
+                    output = prediction + output if residual_task == "regression" else _stepped(prediction, output)
+                outputs[at] = member.calibration(output) if member.calibration else output
             blend = _blend(layer, outputs, prediction)
             blend = blend.astype(prediction.dtype) if depth else blend
             prediction = blend if goes_on is None else np.where(goes_on, blend, prediction)
             if encoder := layer.meta_encoder:
-                meta_features = encoder([outputs[at] for at in encoder.sources])
+                meta_features = encoder([outputs[at] for at in encoder.sources], prediction)
+                residual_task = encoder.residual_task
                 if encoder.screening_threshold is not None:
                     is_unsure = prediction.max(axis=1, keepdims=True) <= encoder.screening_threshold
                     goes_on = is_unsure if goes_on is None else goes_on & is_unsure
         return prediction
-
-    def _member(self, member: FittedMember, recipe: dict[str, Any], meta_features: Array | None, depth: int) -> Array:
-        output: Array = mean([self._fold(fold, recipe, meta_features, depth) for fold in member.folds])
-        return member.calibration(output) if member.calibration else output
 
     def _fold(self, fold: FittedFold, recipe: dict[str, Any], meta_features: Array | None, depth: int) -> Array:
         blocks = [self.table] if fold.keeps_input else []
@@ -146,6 +148,14 @@ def _dense(encoder: DenseEncoder | None, values: Array) -> Array:
     scaled = np.clip(np.where(np.isnan(scaled), 0, scaled), -FURTHEST, FURTHEST)
     parts = [scaled, np.isnan(values[:, encoder.gappy]), values[:, encoder.one_hot_columns] == encoder.one_hot_codes]
     return np.concatenate(parts, axis=1, dtype=np.float32)
+
+
+def _stepped(blend: Array, residuals: Array) -> Array:
+    """`with_residuals` for classes."""
+    learned = residuals / _deviation(blend[:, -residuals.shape[1] :])
+    step = np.column_stack([0 * blend[:, : -residuals.shape[1]], learned.astype(blend.dtype)])
+    odds = blend * np.exp(np.clip(step, -LONGEST_STEP, LONGEST_STEP))
+    return odds / odds.sum(axis=1, keepdims=True)
 
 
 def _blend(layer: Layer, outputs: dict[int, Array], below: Array | None) -> Array:
