@@ -35,6 +35,7 @@ class _Entry:
     outcome: Outcome
     gain: float | None
     parent_key: str | None
+    worth: float | None
     identity: str | None
     file: Path | None
     """Its candidate, unless that was dropped or forgotten."""
@@ -58,13 +59,15 @@ class Checkpoint:
         members = [Member(name, stages={stage: {} for stage in space.stages}) for name in space.learners]
         self._study_name = f"members-{digest([identities.of(member, 0) for member in members])[:6]}"
 
-    def resume(self, state: State, setup: RunSetup, trials: Trials, blender: Blender) -> list[Proposal]:
+    def resume(
+        self, state: State, setup: RunSetup, trials: Trials, blender: Blender, latency: Latency | None
+    ) -> list[Proposal]:
         """Put back what is the same as this search would make. Return the other useful members, to be fitted again."""
         own_version = version("automl-forest")
         is_upgraded = self._folder.manifest.get("version") != own_version
         is_read_differently = self._claim(setup, own_version)
         entries = self._entries()
-        self._restore(state, entries, trials, blender)
+        self._restore(state, entries, trials, blender, latency)
         stale = self._useful_but_missing(entries, state)
         if stale:
             reason = (
@@ -159,12 +162,14 @@ class Checkpoint:
             identity = trial.user_attrs.get("identity") or migrated.get(outcome.key)
             file = self._folder.file_of(outcome.key, identity)
             has_file = outcome.status == "ok" and (file.exists() or identity in kept)
-            entry = _Entry(outcome, trial.value, trial.user_attrs.get("parent"), identity, file if has_file else None)
+            parent_key, worth = trial.user_attrs.get("parent"), trial.user_attrs.get("worth", trial.value)
+            entry = _Entry(outcome, trial.value, parent_key, worth, identity, file if has_file else None)
             entries[outcome.key, identity] = entry
         return list(entries.values())
 
-    def _restore(self, state: State, entries: list[_Entry], trials: Trials, blender: Blender) -> None:
-        latency = blender.latency
+    def _restore(
+        self, state: State, entries: list[_Entry], trials: Trials, blender: Blender, latency: Latency | None
+    ) -> None:
         recorded_layers = self._folder.manifest.get("layers", [])
         upper_layers = recorded_layers[: state.max_layers - 1]
         self._has_left_out_layers = len(upper_layers) < len(recorded_layers)
@@ -198,7 +203,8 @@ class Checkpoint:
         for entry in matching:
             candidate = candidates.get(entry.outcome.key)
             if candidate or has_all_winners:
-                record = Record(entry.outcome, entry.gain, trials.choices_of(entry.outcome.member), entry.parent_key)
+                choices = trials.choices_of(entry.outcome.member)
+                record = Record(entry.outcome, entry.gain, choices, entry.parent_key, entry.worth)
                 state.remember(record, candidate)
                 self._log.rows.append(entry.outcome.row())
             if candidate and entry.identity:

@@ -7,6 +7,7 @@ import numpy as np
 from automl_forest_plugins.compiled import lean_kernel
 
 from .growing import LEAF_CUT, NODE
+from .instructions import either
 from .predicting import Trees
 
 
@@ -27,20 +28,33 @@ def pack(trees: Trees) -> dict[str, Any]:
 def unpack(packed: dict[str, Any]) -> Trees:
     """The inverse of `pack`."""
     parts = packed["nodes"]
-    nodes = np.zeros(len(parts["cuts"]) + len(parts["labels"]), NODE)
-    is_split = np.unpackbits(parts["is_split"], count=len(nodes)).view(bool)
-    splits, leaves = np.flatnonzero(is_split), np.flatnonzero(~is_split)
-    nodes["is_split"] = is_split
-    nodes["column"][splits], nodes["cut"][splits] = parts["columns"], parts["cuts"]
-    nodes["link"][leaves], nodes["cut"][leaves] = parts["labels"], LEAF_CUT
-    _link(nodes, int(packed["mixed_starts"][0]), np.empty(len(splits), np.int64))
+    nodes = np.empty(len(parts["cuts"]) + len(parts["labels"]), NODE)
+    is_split = np.unpackbits(parts["is_split"], count=len(nodes))
+    columns, cuts = _padded(parts["columns"], np.uint16), _padded(parts["cuts"], np.uint8)
+    _fill(nodes, is_split, columns, cuts, _padded(parts["labels"], np.uint32))
+    _link(nodes, int(packed["mixed_starts"][0]), np.empty(len(cuts), np.int64))
     # Read-only arrays would make the kernels compile a second time.
     arrays = {name: np.require(packed[name], requirements="W") for name in Trees._fields[1:-1]}
     return Trees(nodes=nodes, n_classes=packed["n_classes"], **arrays)
 
 
+def _padded(numbers: np.ndarray, dtype: type) -> np.ndarray:
+    """Of one type, so that the kernel is compiled once, and with a spare item for it to read ahead."""
+    return np.concatenate([numbers, np.zeros(1, dtype)], dtype=dtype, casting="unsafe")
+
+
 def _narrow(numbers: np.ndarray) -> np.ndarray:
     return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))
+
+
+@lean_kernel
+def _fill(nodes: np.ndarray, is_split: np.ndarray, columns: np.ndarray, cuts: np.ndarray, labels: np.ndarray) -> None:
+    n_splits = 0
+    for place in range(len(nodes)):
+        node, splits = nodes[place], is_split[place] > 0
+        node.is_split, node.link = splits, labels[place - n_splits]
+        node.column, node.cut = either(splits, columns[n_splits], 0), either(splits, cuts[n_splits], LEAF_CUT)
+        n_splits += splits
 
 
 @lean_kernel
