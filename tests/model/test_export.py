@@ -33,7 +33,8 @@ LEARNERS = [
     ("extra_trees", {"n_estimators": 30}),
     ("mlp", {"epochs": 2, "width": 16}),
 ]
-STAGES = {"target_encoding": {}, "arithmetic": {}, "eforest": TREES, "sparse_coding": {}, "mgbdt": {"epochs": 1}}
+STAGES = {name: {} for name in ("target_encoding", "arithmetic", "projections", "sparse_coding")}
+STAGES |= {"eforest": TREES, "mgbdt": {"epochs": 1}}
 
 pytestmark = pytest.mark.filterwarnings("error::automl_forest.AutoForestWarning")
 
@@ -140,6 +141,12 @@ def test_catboost_with_combined_categories(assert_exports, task):
     model = fit([member("catboost", {"n_estimators": 20, "max_ctr_complexity": 3, "learning_rate": 0.2})], task=task)
     assert any(fold.learner.estimator.model_ for fold in model.result_.model.layers[0].members[0].folds)
     assert_exports(model)
+
+
+def test_a_network_that_scales_by_rank_or_has_one_kind_of_column(assert_exports):
+    network = member("mlp", {"epochs": 2, "width": 8, "scaling": "quantile", "frequency": 0.0})
+    for names in (["size", "count"], ["kind", "shop"]):
+        assert_exports(fit([network], X=X[names]), NEW[names])
 
 
 def test_trees_with_no_split_and_a_link(assert_exports):
@@ -266,9 +273,20 @@ def test_every_part_with_no_converter_is_named(path):
         export(model.result_, path)
     assert f"compact(X, without={[stage, learner]})" in str(error.value)
     assert f"--without {stage} --without {learner}" in str(error.value)
-    with pytest.raises(AutoForestError, match=r"'lightgbm' \(its options"):
-        export(fit([member("lightgbm", TREES | {"zero_as_missing": True})]).result_, path)
     assert not path.exists()
+
+
+def test_compacting_as_the_error_says_gives_a_model_that_exports(assert_exports):
+    model = fit([member("linear"), member("lightgbm", TREES | {"zero_as_missing": True})])
+    with pytest.raises(AutoForestError, match=r"'lightgbm' \(its options.*compact\(X, without=\['lightgbm'\]\)"):
+        assert_exports(model)
+    assert_exports(model.compact(X, without=["lightgbm"]))
+
+
+@pytest.mark.parametrize("name", ["format-1-corrected", "format-2-corrected"])
+def test_models_that_earlier_versions_stored(path, name):
+    export(load(ROOT / f"tests/stored/{name}.model").result_, path)
+    onnx.checker.check_model(path)
 
 
 def test_text_a_bad_threshold_and_a_missing_extra_are_named(path, monkeypatch):

@@ -28,7 +28,7 @@ Feed = dict[str, np.ndarray]
 
 def check(content: bytes, result: Result, threshold: float | None, inputs: Inputs) -> None:
     """Raise if the file is not the model, and warn if it is but for a few rows."""
-    feed, frame = _probes(inputs)
+    feed, frame = _probes(inputs, result.background)
     # A settled schema takes these rows as they are, however much in them is new.
     schema = result.schema.settled()
     used = replace(schema, columns=list(inputs.columns.values()), named=True)
@@ -74,28 +74,34 @@ def _run(session: onnxruntime.InferenceSession, feed: Feed) -> list[np.ndarray]:
         raise AutoForestError(f"The file was not written, since onnxruntime cannot run it: {cause(error)}") from error
 
 
-def _probes(inputs: Inputs) -> tuple[Feed, pd.DataFrame]:
+def _probes(inputs: Inputs, background: np.ndarray | None) -> tuple[Feed, pd.DataFrame]:
     """The same rows for the file and for the model, with gaps and unseen categories. A model keeps no real ones."""
     rng = np.random.default_rng(0)
     feed, frame = {}, {}
+    spans = {column.name: span for column, span in zip(inputs.schema.columns, inputs.schema.spans)}
     for name, column in inputs.columns.items():
         is_gap = rng.random(N_PROBES) < 0.05
         is_gap[0] = True
+        typical = None if background is None else background[:, spans[column.name][0]]
         if isinstance(column, Category):
             feed[name] = frame[column.name] = np.where(is_gap, "", _texts(column, inputs.spellings(name), rng))
         elif isinstance(column, Date):
-            seconds = np.round((column.origin + _numbers(rng, most_digits=4)) * SECONDS_PER_DAY)
+            seconds = np.round((column.origin + _numbers(typical, 4, rng)) * SECONDS_PER_DAY)
             feed[name] = np.where(is_gap, np.nan, seconds)
             frame[column.name] = pd.to_datetime(feed[name].astype("datetime64[s]"), utc=True)
         elif isinstance(column, Number):
-            feed[name] = frame[column.name] = np.where(is_gap, np.nan, column.offset + _numbers(rng, most_digits=6))
+            feed[name] = frame[column.name] = np.where(is_gap, np.nan, column.offset + _numbers(typical, 6, rng))
     return feed, pd.DataFrame(frame)
 
 
-def _numbers(rng: np.random.Generator, most_digits: int) -> np.ndarray:
-    """Of every size, since the column's own is not known. Half are whole, as codes are."""
+def _numbers(typical: np.ndarray | None, most_digits: int, rng: np.random.Generator) -> np.ndarray:
+    """Mostly the column's typical values, if the model has kept any. The rest are of every size, and half whole."""
     numbers = rng.choice([-1, 1, 1, 1], N_PROBES) * 10 ** rng.triangular(-3, 0, most_digits, N_PROBES)
-    return np.where(rng.random(N_PROBES) < 0.5, numbers.round(), numbers)
+    numbers = np.where(rng.random(N_PROBES) < 0.5, numbers.round(), numbers)
+    if typical is None:
+        return numbers
+    is_wild = rng.random(N_PROBES) < np.linspace(0, 1, N_PROBES) ** 3
+    return np.where(is_wild, numbers, rng.choice(typical, N_PROBES))
 
 
 def _texts(column: Category, spellings: list[str], rng: np.random.Generator) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from automl_forest.contract.tensor import Array, Tensor
-from automl_forest_plugins.baselines.distances import _snapped
+from automl_forest_plugins.baselines.distances import snapped
 from automl_forest_plugins.baselines.knn import KNNClassifier, KNNRegressor
 from automl_forest_plugins.baselines.linear import LogisticClassifier, RidgeRegressor
 from automl_forest_plugins.baselines.naive_bayes import NaiveBayesClassifier
@@ -45,7 +45,7 @@ def svm_regressor(model: SVMRegressor, X: Array) -> Array:
 
 def _vote(model: KNNClassifier | KNNRegressor, X: Array) -> tuple[Array, Array]:
     neighbours = _squared_distances(X, model.references_).smallest(min(model.n_neighbors, len(model.references_)))
-    distances = np.square(X[:, None] - neighbours.pick(model.references_)).sum(axis=2)
+    distances = np.square(X.astype(np.float64)[:, None] - neighbours.pick(model.references_)).sum(axis=2)
     shares = neighbours.pick(model.weights_) / (distances + 0.05 * distances.mean(axis=1, keepdims=True) + 1e-12)
     return neighbours, shares / shares.sum(axis=1, keepdims=True)
 
@@ -56,5 +56,5 @@ def _kernel_scores(model: SVMClassifier | SVMRegressor, X: Array) -> Array:
 
 def _squared_distances(X: Array, references: np.ndarray) -> Array:
     stored: Array = Tensor.constant(X.graph, references)  # In half the bytes of what is made of them.
-    rows, others = _snapped(X), _snapped(stored)
+    rows, others = snapped(X), snapped(stored)
     return rows @ (-2 * others.T) + np.square(others).sum(axis=1) + np.square(rows).sum(axis=1, keepdims=True)

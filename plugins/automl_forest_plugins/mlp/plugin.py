@@ -74,3 +74,8 @@ def stored_types() -> dict[str, str]:
         "mlp.values": f"{HOME}.objectives:Values",
         "mlp.histogram": f"{HOME}.objectives:Histogram",
     }
+
+
+@hookimpl
+def onnx_converters() -> dict[str, str]:
+    return {f"{HOME}.estimators:MLP": f"{HOME}.onnx:mlp"}

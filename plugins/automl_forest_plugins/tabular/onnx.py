@@ -3,8 +3,9 @@
 import numpy as np
 
 from automl_forest.contract.tensor import Array
-from automl_forest_plugins.tabular.arithmetic import OPERATIONS, Arithmetic
+from automl_forest_plugins.tabular.arithmetic import LARGEST, OPERATIONS, Arithmetic
 from automl_forest_plugins.tabular.log_target import LogTarget
+from automl_forest_plugins.tabular.projections import Projections
 from automl_forest_plugins.tabular.target_encoding import _SALTS, TargetEncoding
 
 
@@ -18,7 +19,11 @@ def arithmetic(model: Arithmetic, X: Array) -> Array:
         groups: Array = np.where(X[:, by] < len(means), X[:, by], len(means) - 1)
         columns.append(X[:, of] - groups.pick(means))
     features = np.column_stack([X[:, :0], *columns])
-    return np.where(np.abs(features) < 1e30, features, np.nan)
+    return np.where(np.abs(features) < LARGEST, features, np.nan)
+
+
+def projections(model: Projections, X: Array) -> Array:
+    return (X - model.centre_) @ model.directions_
 
 
 def target_encoding(model: TargetEncoding, X: Array) -> Array:

@@ -90,3 +90,9 @@ def stages() -> list[Stage]:
 @hookimpl
 def stored_types() -> dict[str, str]:
     return TYPES
+
+
+@hookimpl
+def onnx_converters() -> dict[str, str]:
+    names = ("target_encoding", "arithmetic", "projections", "log_target")
+    return {TYPES[f"tabular.{name}"]: f"automl_forest_plugins.tabular.onnx:{name}" for name in names}
