@@ -82,7 +82,8 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
         [name] = self.graph.add(operator, [self._lift(each).name for each in (self, *others)], **attributes)
         return Tensor(self.graph, name, self.like if like is None else np.asarray(like))
 
-    def astype(self, dtype: DTypeLike) -> Tensor:
+    def astype(self, dtype: DTypeLike, order: str = "C") -> Tensor:
+        """The order in memory is the runtime's business."""
         return self if self.dtype == dtype else self.apply("Cast", like=np.zeros(self.shape, dtype), to=np.dtype(dtype))
 
     def reshape(self, *shape: int) -> Tensor:

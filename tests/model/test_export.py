@@ -174,7 +174,9 @@ def test_layers_and_corrections(assert_exports, task):
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_residual_layers(assert_exports, task):
-    model = fit([member("linear"), member("svm")], [member("lightgbm", TREES)], task=task, residual=True)
+    model = fit(
+        [member("linear", {"alpha": 3000.0})], [member("lightgbm", TREES), member("svm")], task=task, residual=True
+    )
     lower, upper = model.result_.model.layers
     assert lower.meta_encoder.residual_task and upper.weights.any()
     assert_exports(model)
@@ -259,7 +261,9 @@ def test_a_wrong_converter_leaves_the_old_file(path):
 
 
 def test_a_few_stray_rows_are_reported(path):
-    model = ridge_model(lambda model, X: X @ model.coef_ + model.intercept_ + ((X[:, 0] == 20) & (X[:, 1] == -20)))
+    model = ridge_model(
+        lambda model, X: X @ model.coef_ + model.intercept_ + (X[:, 0] == -20) * (X[:, 1] > 0.5).astype(float)
+    )
     with pytest.warns(AutoForestWarning, match=r"differs from the model in \d of 500 made-up rows, by up to 1"):
         export(model.result_, path, registry=Registry(model.plugins))
     assert path.exists()
