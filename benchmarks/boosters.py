@@ -1,5 +1,6 @@
-"""The boosters' predictor beside each library's own, and saved searches under two versions. All on one thread.
+"""The boosters' fits and predictor beside each library's own, and saved searches under two versions. On one thread.
 
+python benchmarks/boosters.py DATA training
 python benchmarks/boosters.py DATA libraries
 python benchmarks/boosters.py DATA searches --earlier PYTHON --models FOLDER
 
@@ -13,6 +14,7 @@ import tempfile
 import time
 import zlib
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from unittest.mock import patch
@@ -29,6 +31,17 @@ BOOSTERS = {
     "CatBoost": {"depth": 6},
 }
 SEARCH_SECONDS = 30
+TRAINING_TABLES = {
+    "credit_g": (200, 0.01),
+    "yeast": (100, 0.02),
+    "airfoil": (2000, 0.02),
+    "adult": (150, 0.04),
+    "letter": (20, 0.04),
+    "diamonds": (200, 0.04),
+}
+"""With the rounds for each, and a learning rate at which none stops early."""
+SMALL_TREES = {"LightGBM": {"num_leaves": 8}, "XGBoost": {"max_depth": 4}, "CatBoost": {"depth": 5}}
+"""What a search starts with under 4,000 rows. The less a round costs, the more the engine shows."""
 
 
 def seconds(action, repeats=3):
@@ -74,12 +87,10 @@ def beside_library(library, task, X, y, X_test, y_test, categorical):
         model.fit(X, y, categorical=categorical, monitor=monitor)
 
     with patch.object(module, "train", wraps=module.train) as train:
-        fit_seconds = seconds(fit, repeats=2)
-    unwatched = replace(train.call_args.args[0], monitor=None)
-    natives = []
-    train_seconds = seconds(lambda: natives.append(module.train(unwatched)), repeats=2)
-    convert_seconds = seconds(lambda: model._keep(natives[0]))
-    ours, theirs = model._predictor, module.predictor(natives[0], categorical, has_classes)
+        fit()
+    native = module.train(replace(train.call_args.args[0], monitor=None))
+    model._keep(native)
+    ours, theirs = model._predictor, module.predictor(native, categorical, has_classes)
     np.testing.assert_allclose(model._finish(ours(X_test)), model._finish(theirs(X_test)), rtol=1e-5, atol=1e-5)
     batch = [1000 * seconds(lambda predict=predict: predict(X_test)) for predict in (ours, theirs)]
     row = [1e6 * row_seconds(predict, X_test, 200) for predict in (ours, theirs)]
@@ -87,18 +98,76 @@ def beside_library(library, task, X, y, X_test, y_test, categorical):
         f"{batch[0]:.1f} / {batch[1]:.0f}",
         f"{batch[1] / batch[0]:.1f}",
         f"{row[0]:.0f} / {row[1]:.0f}",
-        f"{len(model.trees_) / len(zlib.compress(natives[0], 1)):.2f}",
-        f"{fit_seconds / train_seconds:.2f}",
-        f"{convert_seconds / fit_seconds:.1%}",
+        f"{len(model.trees_) / len(zlib.compress(native, 1)):.2f}",
     ]
 
 
 def libraries(options):
-    print("| Table | Library | Batch, ms | Speed-up | One row, µs | Size | Fit | Converting |\n" + "|---" * 8 + "|")
+    print("| Table | Library | Batch, ms | Speed-up | One row, µs | Size |\n" + "|---" * 6 + "|")
     for name in TABLES:
         table = coded(options.data, name)
         for library in BOOSTERS:
             print("|", " | ".join([name, library, *beside_library(library, *table)]), "|", flush=True)
+
+
+def library_alone(library, training):
+    """The library's usual call, with the engine's rows, parameters and rounds, and its own loss on the watched rows."""
+    module = import_module(f"automl_forest_plugins.boosters.{library.lower()}")
+    parts = [(training.X, training.labels), (training.monitor.X, training.watched_labels)]
+    if library == "CatBoost":
+        params = module._params(training) | {"metric_period": 1, "loss_function": module._loss(training)}
+        rows, watched = (module.pool(X, training.categorical, labels) for X, labels in parts)
+        return module.catboost.CatBoost(params).fit(rows, eval_set=watched)
+    params = module.DEFAULTS | module._objective(training) | training.params
+    stopping = {"early_stopping_rounds": training.n_rounds}
+    if library == "LightGBM":
+        params |= stopping | {"metric": "", "force_col_wise": True}
+        categories = np.flatnonzero(training.categorical).tolist()
+        rows, watched = (module.lightgbm.Dataset(*part, categorical_feature=categories) for part in parts)
+        return module.lightgbm.train(params, rows, training.n_rounds, [watched])
+    params |= {"disable_default_eval_metric": False}
+    kinds = {"feature_types": np.where(training.categorical, "c", "q").tolist(), "enable_categorical": True}
+    kinds = {"nthread": 1} | (kinds if training.categorical.any() else {})
+    rows = module.xgboost.QuantileDMatrix(*parts[0], **kinds)
+    watched = [(module.xgboost.QuantileDMatrix(*parts[1], ref=rows, **kinds), "watched")]
+    return module.xgboost.train(params, rows, training.n_rounds, evals=watched, verbose_eval=False, **stopping)
+
+
+def fold_fit(data, name, library):
+    """One fold of five as the engine's task, ready to call."""
+    from automl_forest.contract.recipe import Member
+    from automl_forest.contract.registry import Registry
+    from automl_forest.data.preparation import prepare
+    from automl_forest.training.fits import FoldFit
+    from automl_forest.training.fitter import Blueprint
+
+    task, X, y, _, _ = tables.load(data, name)
+    classifies = task != "regression"
+    settings = {"metric": "log_loss" if classifies else "rmse", "cv": 5, "seed": 0, "registry": Registry()}
+    dataset = prepare(X, y, classifies=classifies, choose_folds=lambda *_: (5, 5), **settings).data
+    builder = f"automl_forest_plugins.boosters.{library.lower()}:{library}{'Classifier' if classifies else 'Regressor'}"
+    n_rounds, rate = TRAINING_TABLES[name]
+    params = {"n_estimators": n_rounds, "learning_rate": rate} | (SMALL_TREES if len(X) < 4_000 else BOOSTERS)[library]
+    plain = {"seed": 0, "seconds": None, "keeps_input": True, "stage_columns": [], "stages": [], "fold": 0}
+    fit = FoldFit(member=Member(library.lower()), blueprint=Blueprint(builder, params, "codes"), **plain)
+    return partial(fit, dataset, None)
+
+
+def training(options):
+    print("| Table |", " | ".join(BOOSTERS), "|\n" + "|---" * 4 + "|")
+    for name in [options.table] if options.table else TRAINING_TABLES:
+        cells = []
+        for library in BOOSTERS:
+            fit = fold_fit(options.data, name, library)
+            module = import_module(f"automl_forest_plugins.boosters.{library.lower()}")
+            with patch.object(module, "train", wraps=module.train) as train:
+                fit()
+            seen = train.call_args.args[0]
+            assert seen.monitor.step == seen.n_rounds, "The engine stopped early."
+            alone = partial(library_alone, library, seen)
+            ours, theirs = np.min([[seconds(each, repeats=1) for each in (fit, alone)] for _ in range(3)], axis=0)
+            cells.append(f"{1000 * ours:.0f} / {1000 * theirs:.0f} = {ours / theirs:.2f}")
+        print("|", " | ".join([name, *cells]), "|", flush=True)
 
 
 def measure(options):
@@ -141,7 +210,7 @@ def searches(options):
 
 
 if __name__ == "__main__":
-    parts = {"libraries": libraries, "searches": searches, "measure": measure}
+    parts = {"training": training, "libraries": libraries, "searches": searches, "measure": measure}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data")
     parser.add_argument("part", choices=parts)

@@ -31,28 +31,30 @@ class Monitor:
         self.step = self.best_step = 0
         self.best_loss = np.inf
         """The total loss of the rows at `best_step`."""
-        self.honest_prediction: np.ndarray | None = None
         self._row_loss = row_loss
-        self._halves = (first_half, ~first_half)
+        self._sides = np.where(first_half, 0, 1)
         self._best_losses = [np.inf, np.inf]
+        self._best_predictions: dict[int, np.ndarray] = {}
         self._started = time.monotonic()
 
     def report(self, step: int, prediction: np.ndarray) -> bool:
         """Record class probabilities or values for `X`, and say whether they are the best so far."""
-        prediction = prediction.reshape(len(self.X), -1)
-        if self.honest_prediction is None:
-            self.honest_prediction = prediction.copy()
-        row_losses = self._row_loss(prediction)
-        losses = [row_losses[half].sum() for half in self._halves]
+        prediction = prediction.reshape(len(self.X), -1).copy()  # The learner may write to it again.
+        losses = np.bincount(self._sides, self._row_loss(prediction), minlength=2).tolist()
         for side, loss in enumerate(losses):
+            self._best_predictions.setdefault(side, prediction)
             if loss <= self._best_losses[side]:
-                self._best_losses[side] = loss
-                other = self._halves[1 - side]
-                self.honest_prediction[other] = prediction[other]
+                self._best_losses[side], self._best_predictions[side] = loss, prediction
         self.step = step
         if sum(losses) < self.best_loss:
             self.best_loss, self.best_step = sum(losses), step
         return self.best_step == step
+
+    @property
+    def honest_prediction(self) -> np.ndarray | None:
+        """None until the first report."""
+        best = self._best_predictions
+        return np.where(self._sides[:, None], best[0], best[1]) if best else None
 
     @property
     def time_used(self) -> float:

@@ -21,12 +21,14 @@ def make(builder: Builder, params: Params, seed: int, n_threads: int = 1) -> Any
     """Build an estimator that has the engine's threads and, wherever it has none, the engine's seed."""
     estimator = build(builder, params)
     for part in _parts(estimator):
-        own = part.get_params(deep=False)
-        settings = dict.fromkeys(_thread_parameters(part, n_threads), n_threads)
-        if "random_state" in _parameter_names(part) and all(own.get(name) is None for name in SEED_PARAMETERS):
+        own, names = part.get_params(deep=False), _parameter_names(part)
+        settings: dict[str, Any] = {}
+        if not (n_threads == 1 and own.get("n_jobs") is None and _is_from_sklearn(part)):
+            settings = dict.fromkeys(names & set(THREAD_PARAMETERS), n_threads)
+        if "random_state" in names and all(own.get(name) is None for name in SEED_PARAMETERS):
             settings["random_state"] = seed
         # CatBoost's own estimators write a folder of logs and print every round, unless they are told not to.
-        if "allow_writing_files" in _parameter_names(part):
+        if "allow_writing_files" in names:
             if not own.keys() & {"allow_writing_files", "train_dir"}:
                 settings["allow_writing_files"] = False
             if not own.keys() & VERBOSITY_PARAMETERS:
@@ -119,10 +121,6 @@ def _parameter_names(estimator: Any) -> set[str]:
     return {*estimator.get_params(deep=False), *inspect.signature(type(estimator).__init__).parameters}
 
 
-def _thread_parameters(estimator: Any, n_threads: int) -> set[str]:
-    """Those that must be set. In scikit-learn None already means one thread, and some warn if it is set at all."""
-    is_unset = estimator.get_params(deep=False).get("n_jobs") is None
-    from_sklearn = type(estimator).fit.__module__.startswith("sklearn.")
-    if n_threads == 1 and is_unset and from_sklearn:
-        return set()
-    return _parameter_names(estimator) & set(THREAD_PARAMETERS)
+def _is_from_sklearn(estimator: Any) -> bool:
+    """There an ``n_jobs`` of None already means one thread, and some estimators warn if it is set at all."""
+    return type(estimator).fit.__module__.startswith("sklearn.")

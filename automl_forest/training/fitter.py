@@ -1,6 +1,6 @@
 """Fits one learner on one set of rows, in its own terms: its form of input, its classes and its keywords."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -57,6 +57,8 @@ class Fitter:
             fitted.target_transformer = make(blueprint.target_builder, blueprint.target_params or {}, seed)
             y = fitted.target_transformer.fit_transform(y)
         self._X, self._y = X, y
+        self._shared: dict[str, Any] = {}
+        """Where the estimators of several targets keep what they make of the same rows, such as their bins."""
         self.steps: list[int] = []
         """The best step of each estimator, if they train in steps."""
 
@@ -80,12 +82,11 @@ class Fitter:
     def fit_watching(self, rows: np.ndarray, seconds: float | None) -> np.ndarray | None:
         """Stop early on these held-out rows, and predict them without having chosen the step on them."""
         X, predictions = self.fitted.encode(self._inputs.take(rows)), []
-        for estimator, targets in self._estimators:
-            monitor = self._monitor(X, rows, targets, self._share(seconds))
+        for (estimator, targets), monitor in zip(self._estimators, self._monitors(X, rows, self._share(seconds))):
             self._fit_one(estimator, targets, monitor)
             self.steps.append(monitor.best_step)
-            if monitor.honest_prediction is not None:
-                predictions.append(monitor.honest_prediction)
+            if (prediction := monitor.honest_prediction) is not None:
+                predictions.append(prediction)
         return self.fitted.decode(np.hstack(predictions)) if len(predictions) == len(self._estimators) else None
 
     def fit_for(self, steps: Sequence[int], seconds: float | None) -> None:
@@ -119,6 +120,7 @@ class Fitter:
             categorical=None if self.fitted.encoder else self._inputs.categorical,
             quantile=data.loss.quantile,
             monitor=monitor,
+            shared_cache=self._shared,
         )
         if self._inputs.unlabeled and accepted(estimator.fit, X_unlabeled=True):
             arguments["X_unlabeled"] = self.fitted.encode(self._inputs.unlabeled())
@@ -131,7 +133,8 @@ class Fitter:
         y = y[:, targets]
         return y[:, 0] if y.shape[1] == 1 else y
 
-    def _monitor(self, X: np.ndarray, rows: np.ndarray, targets: Targets, seconds: float | None) -> Monitor:
+    def _monitors(self, X: np.ndarray, rows: np.ndarray, seconds: float | None) -> Iterator[Monitor]:
+        """One for each estimator, made when it is due, since that starts its clock."""
         data, fitted = self._data, self.fitted
         y, weights = data.y[rows], data.weights(rows)
         if fitted.classes is not None:
@@ -139,14 +142,17 @@ class Fitter:
         else:
             encoded_y = fitted.target_transformer.transform(y) if fitted.target_transformer else y
 
-        def row_loss(output: np.ndarray) -> np.ndarray:
-            if targets is not ALL:  # The other targets count as predicted exactly.
+        def row_loss(targets: Targets, output: np.ndarray) -> np.ndarray:
+            if targets is not ALL and not fitted.target_transformer:
+                return weights * data.loss.per_row(y[:, targets], output)
+            if targets is not ALL:  # A transformer needs every target, so the others count as predicted exactly.
                 own, output = output, encoded_y.copy()
                 output[:, targets] = own
             return weights * data.loss.per_row(y, fitted.decode(output))
 
         first_half = data.plan.parts(2, rows, salt=2) == 0
-        return Monitor(X, self._own_y(encoded_y, targets), row_loss, first_half, seconds)
+        for _, targets in self._estimators:
+            yield Monitor(X, self._own_y(encoded_y, targets), partial(row_loss, targets), first_half, seconds)
 
     def _mean_target(self) -> np.ndarray:
         weights = self._data.weights(self._rows)

@@ -1,5 +1,7 @@
 """How the boosters train: when they stop, and what becomes of their parameters."""
 
+from unittest.mock import patch
+
 import catboost
 import numpy as np
 import pytest
@@ -28,7 +30,7 @@ def predictions(library, **params):
     return booster(library, **{"n_estimators": 4} | params).fit(X, VALUES).predict(X)
 
 
-def fit_watched(model, X, y):
+def fit_watched(model, X, y, **keywords):
     """Trains on 200 rows, and returns the monitor of the others."""
     held_out = y[200:]
 
@@ -38,7 +40,7 @@ def fit_watched(model, X, y):
         return (output[:, 0] - held_out) ** 2
 
     monitor = Monitor(X[200:], held_out, row_loss, np.arange(len(held_out)) % 2 == 0)
-    model.fit(X[:200], y[:200], monitor=monitor)
+    model.fit(X[:200], y[:200], monitor=monitor, **keywords)
     return monitor
 
 
@@ -71,6 +73,29 @@ def test_the_best_round_is_kept_and_a_countdown_repeats_it(library):
     assert ((model.predict(X[200:]) - VALUES[200:]) ** 2).sum() == pytest.approx(monitor.best_loss, rel=1e-5)
     again = clone(model).fit(X[:200], VALUES[:200], monitor=Countdown(X[:2], VALUES[:2], monitor.best_step, None))
     np.testing.assert_allclose(again.predict(X), model.predict(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_long_run_reports_seldom_and_still_keeps_its_best_round(library):
+    model = booster(library, learning_rate=0.004, n_estimators=1003)
+    with patch.object(Monitor, "report", autospec=True, side_effect=Monitor.report) as report:
+        monitor = fit_watched(model, X, X[:, 0])
+    assert monitor.step == 1003 and report.call_count < 100
+    assert ((model.predict(X[200:]) - X[200:, 0]) ** 2).sum() == pytest.approx(monitor.best_loss, rel=1e-4)
+
+
+@pytest.mark.parametrize("library", ["LightGBM", "XGBoost"])
+def test_targets_that_share_their_bins_get_the_models_of_separate_fits(library):
+    cache, bins = {}, []
+    settings = {"sample_weight": np.linspace(0.5, 2, 200), "categorical": np.arange(4) == 3}
+    coded = np.column_stack([X[:, :3], np.arange(len(X)) % 5]).astype(np.float32)
+    for y in (VALUES, coded[:, 3] - X[:, 2]):
+        shared, alone = (booster(library, n_estimators=20, subsample=0.8) for _ in range(2))
+        monitor = fit_watched(shared, coded, y, shared_cache=cache, **settings)
+        assert fit_watched(alone, coded, y, **settings).best_loss == monitor.best_loss
+        assert shared.trees_ == alone.trees_
+        bins.append(cache["rows"])
+    assert bins[0] is bins[1]
 
 
 def test_catboost_keeps_its_best_round_when_trees_have_no_splits():

@@ -41,6 +41,7 @@ LOGGING = {"verbose", "verbose_eval", "silent", "logging_level"}
 OWN_STOPPING = {"eval_metric", "od_type", "od_pval"}
 """Options that ask for CatBoost's overfitting detector."""
 LOG_LINK_LOSSES = {"Poisson", "Tweedie", "LogLinQuantile"}
+LOSSES_PER_PATIENCE = 5
 TRAINING_SHARE = 0.92
 """Of the time. The rest is for showing the monitor the rounds."""
 
@@ -77,8 +78,9 @@ def _params(training: Training) -> dict[str, Any]:
     if training.monitor and not training.monitor.last_step and OWN_STOPPING & given.keys():
         params["od_wait"] = int(training.patience)
     elif LOGGING.isdisjoint(given):
-        # Each call of a callback copies all the losses so far, so fewer are much quicker.
-        params["metric_period"] = ROUNDS_PER_REPORT
+        # Each call of a callback copies all the losses so far, so there are few, and none of the training rows.
+        params["metric_period"] = max(ROUNDS_PER_REPORT, int(training.patience / LOSSES_PER_PATIENCE))
+        params["loss_function"] += (";" if ":" in params["loss_function"] else ":") + "hints=skip_train~true"
     return params | given
 
 
@@ -92,7 +94,7 @@ def _fit_watched(booster: catboost.CatBoost, rows: catboost.Pool, training: Trai
     watched = pool(monitor.X, training.categorical, training.watched_labels)
     stopper = _Stopper(monitor, training.plateau(), loss_name(booster.get_param("loss_function")))
     booster.fit(rows, eval_set=None if monitor.last_step else watched, use_best_model=False, callbacks=[stopper])
-    period = monitor.last_step or ROUNDS_PER_REPORT
+    period = monitor.last_step or training.report_period(booster.tree_count_)
     kind = output_kind(booster, training.n_classes > 0)
     stages = booster.staged_predict(watched, kind, eval_period=period, thread_count=1)
     for count, output in enumerate(stages, 1):

@@ -70,7 +70,9 @@ class Booster(Storable, BaseEstimator):
         categorical: np.ndarray | None = None,
         monitor: Monitor | None = None,
         quantile: float | None = None,
+        shared_cache: dict[str, Any] | None = None,
     ) -> Self:
+        """Fits that differ only in their targets may be given one ``shared_cache``, and then bin the rows once."""
         library = self._library()
         names = library.NAMES
         params = {
@@ -95,6 +97,7 @@ class Booster(Storable, BaseEstimator):
             monitor=monitor,
             watched_labels=self._labels(monitor.y) if monitor else None,
             finish=self._finish,
+            cache={} if shared_cache is None else shared_cache,
         )
         self._keep(library.train(training))
         return self

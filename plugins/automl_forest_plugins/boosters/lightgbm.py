@@ -24,14 +24,17 @@ def train(training: Training) -> bytes:
     params = DEFAULTS | _objective(training) | training.params
     # Left to choose, LightGBM times both layouts, and one seed would not give one result.
     params.setdefault("force_col_wise", not params.get("force_row_wise"))
-    categories = np.flatnonzero(training.categorical).tolist()
-    rows = lightgbm.Dataset(
-        training.X, training.labels, weight=training.weight, categorical_feature=categories, params=params
-    )
+    categories, cache = np.flatnonzero(training.categorical).tolist(), training.cache
+    if "rows" not in cache:
+        cache["rows"] = lightgbm.Dataset(
+            training.X, weight=training.weight, categorical_feature=categories, params=params
+        )
+    rows = cache["rows"].set_label(training.labels)
     booster = lightgbm.Booster(params, rows)
     if training.monitor:
-        watched = rows.create_valid(training.monitor.X, training.watched_labels, params=rows.params)
-        booster.add_valid(watched, "watched")
+        if "watched" not in cache:  # Their labels are never read: the monitor works out the loss.
+            cache["watched"] = rows.create_valid(training.monitor.X, training.watched_labels, params=rows.params)
+        booster.add_valid(cache["watched"], "watched")
     n_rounds = training.boost(lambda _: booster.update(), lambda: _watch(booster))
     return booster.model_to_string(num_iteration=n_rounds).encode()
 

@@ -12,6 +12,8 @@ from automl_forest.contract.monitor import Monitor
 from .stopping import Plateau
 
 ROUNDS_PER_REPORT = 5
+REPORT_SHARE = 0.04
+"""Long runs change slowly, so their reports are about this share of the rounds apart."""
 PATIENCE_GROWTH = 0.05
 """Long runs improve slowly, so each round done adds this much patience."""
 
@@ -36,6 +38,8 @@ class Training:
     watched_labels: np.ndarray | None
     finish: Callable[[np.ndarray], np.ndarray]
     """From the library's output to the estimator's."""
+    cache: dict[str, Any]
+    """For the binned rows, which the fits of other targets may already have made."""
 
     @property
     def patience(self) -> float:
@@ -47,6 +51,11 @@ class Training:
         growth = 0.0 if self.own_patience else growth
         return Plateau(self.patience, growth, len(self.monitor.X), self.n_classes > 0)
 
+    def report_period(self, n_done: int) -> int:
+        """The rounds between two reports, which leave several within the patience."""
+        longest = min(REPORT_SHARE * n_done, self.patience / 2)
+        return ROUNDS_PER_REPORT * max(1, int(longest / ROUNDS_PER_REPORT))
+
     def boost(self, add_round: Callable[[int], object], watch: Callable[[], np.ndarray]) -> int:
         """Add rounds until the monitor has seen enough, and return how many to keep."""
         monitor = self.monitor
@@ -54,10 +63,11 @@ class Training:
             for at in range(self.n_rounds):
                 add_round(at)
             return self.n_rounds
-        plateau = self.plateau(PATIENCE_GROWTH)
+        plateau, next_report = self.plateau(PATIENCE_GROWTH), ROUNDS_PER_REPORT
         for n_done in range(1, self.n_rounds + 1):
             add_round(n_done - 1)
-            if n_done % ROUNDS_PER_REPORT == 0 or n_done == self.n_rounds or monitor.time_used >= 1:
+            if n_done in (next_report, self.n_rounds, monitor.last_step) or monitor.time_used >= 1:
+                next_report = n_done + self.report_period(n_done)
                 monitor.report(n_done, self.finish(watch()))
                 has_stalled = monitor.last_step is None and plateau.reached(n_done, monitor.best_loss)
                 if has_stalled or monitor.should_stop(patience=math.inf):

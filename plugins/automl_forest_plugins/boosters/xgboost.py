@@ -34,7 +34,10 @@ def train(training: Training) -> bytes:
     matrix: Any = partial(xgboost.QuantileDMatrix, max_bin=params.get("max_bin", 256))
     if params.get("tree_method") in ("exact", "approx"):  # These cannot read binned rows.
         matrix = xgboost.DMatrix
-    rows = matrix(training.X, training.labels, weight=training.weight, **kinds)
+    if "rows" not in training.cache:
+        training.cache["rows"] = matrix(training.X, weight=training.weight, **kinds)
+    rows = training.cache["rows"]
+    rows.set_label(training.labels)
     watched = [xgboost.DMatrix(training.monitor.X, training.watched_labels, **kinds)] if training.monitor else []
     booster = xgboost.Booster(params, [rows, *watched])
     refuse_unknown(training.params, _parameters(booster), "XGBoost")

@@ -38,11 +38,8 @@ def convert(model: bytes, categorical: np.ndarray, has_classes: bool) -> Trees:
     link = _link(booster, has_classes)
     leaf_values = booster.get_leaf_values()
     booster.set_leaf_values(np.zeros_like(leaf_values))  # Spelling them out would be half of the export's time.
-    exported = _export(booster)
-    if "oblivious_trees" not in exported:
-        raise Unconvertible("trees that are not symmetric")
-    splits = [tree["splits"] or [] for tree in exported["oblivious_trees"]]
-    depths = np.array([len(each) for each in splits], np.int32)
+    exported, chosen = _export(booster)
+    depths = np.log2(booster.get_tree_leaf_counts()).astype(np.int32)
     levels = np.arange(depths.sum()) - starts(depths).repeat(depths)
     shapes = Shapes(depths, np.zeros(len(levels), np.int32), (1 << levels).astype(np.int32), True)
 
@@ -53,7 +50,6 @@ def convert(model: bytes, categorical: np.ndarray, has_classes: bool) -> Trees:
     tables, numbers = tabulate(sets, np.arange(len(columns) + n_sets) >= len(columns))
     columns, thresholds, gaps_go_right = (np.pad(each, (0, n_sets)) for each in (columns, thresholds, gaps_go_right))
     conditions = Conditions(columns, thresholds, gaps_go_right, numbers)
-    chosen = np.array([split["split_index"] for tree in splits for split in tree], int)
 
     scale, bias = exported["scale_and_bias"]
     values = (scale * leaf_values).reshape((1 << depths).sum(), -1).astype(np.float32)
@@ -70,11 +66,15 @@ def _link(booster: catboost.CatBoost, has_classes: bool) -> Link:
     return CLASS_LINKS[loss]
 
 
-def _export(booster: catboost.CatBoost, rows: catboost.Pool | None = None) -> Json:
-    """Without the leaves, which are most of the text."""
+def _export(booster: catboost.CatBoost, rows: catboost.Pool | None = None) -> tuple[Json, np.ndarray]:
+    """All but the trees, which are most of the text and slow to parse, and then the condition of each split."""
     with tempfile.TemporaryDirectory() as folder:
         booster.save_model(path := Path(folder) / "model", format="json", pool=rows)
-        return json.loads(re.sub(rb'"leaf_\w+":\s*\[[^\]]*\],', b"", path.read_bytes()))
+        text = path.read_bytes()
+    start, stop = text.find(b'"oblivious_trees"'), text.rfind(b'"scale_and_bias"')
+    if not 0 < start < stop:
+        raise Unconvertible("trees that are not symmetric")
+    return json.loads(text[:start] + text[stop:]), np.array(re.findall(rb'"split_index":\s*(\d+)', text), int)
 
 
 def _borders(exported: Json, numeric: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -149,7 +149,7 @@ def _codes_by_key(n_codes: int, factor: int) -> dict[int, int]:
     is_categorical, codes = np.ones(1, bool), np.arange(GAP, n_codes, dtype=np.float32)[:, None]
     stump = catboost.CatBoost({"iterations": 1, "thread_count": 1, "verbose": False, "allow_writing_files": False})
     stump.fit(pool(codes[:2], is_categorical, np.arange(2)))
-    listed = _export(stump, pool(codes, is_categorical))["features_info"]["cat_features_hash"]
+    listed = _export(stump, pool(codes, is_categorical))[0]["features_info"]["cat_features_hash"]
     if len(listed) < len(codes):
         raise Unconvertible("two codes share a hash")
     hashes = np.array([each["hash"] for each in listed], np.uint32).view(np.int32).tolist()
