@@ -7,12 +7,14 @@ So a gain must first stand out from the noise, and then show again on rows that 
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from automl_forest.contract.errors import AutoForestError, caused_by
 from automl_forest.contract.recipe import Member
+from automl_forest.contract.specs import Params
 from automl_forest.data.dataset import Dataset
 from automl_forest.data.scoring import Scorer, covered
 from automl_forest.ensemble.candidate import Candidate
@@ -49,14 +51,15 @@ class Audit:
 
     It never waits for its own tasks. After `begin`, call `advance` after each `Scheduler.wait` until it `is_over`.
     The twin is kept, so auditing a taller stack fits only the new layer.
+    ``twin_params`` replace those of its members, to make it slimmer still.
     """
 
-    def __init__(self, trainer: Trainer, scorer: Scorer, n_threads: int = 1) -> None:
+    def __init__(self, trainer: Trainer, scorer: Scorer, n_threads: int = 1, twin_params: Params | None = None) -> None:
         self._data = data = trainer.data
         seen, unseen = data.plan.split(4, salt=4)[-1]
         self._trainer = Trainer(data.take(_thinned(seen), AUDIT_FOLDS), trainer.registry, trainer.scheduler)
         self._unseen = data.take(_thinned(unseen), AUDIT_FOLDS)
-        self._scorer, self._n_threads = scorer, n_threads
+        self._scorer, self._n_threads, self._twin_params = scorer, n_threads, twin_params or {}
         self._twin: Stack | None = None
         self._twin_errors: list[float] = []
         self.is_over = self.is_confirmed = False
@@ -79,7 +82,8 @@ class Audit:
             level = stack.levels[depth]
             layer_input = self._twin_input(level)
             meta_features = layer_input.meta_features if layer_input else None
-            jobs = [Job(member, depth, meta_features, fit_seconds, timeout) for member in leaders(level)]
+            members = [replace(member, params={**member.params, **self._twin_params}) for member in leaders(level)]
+            jobs = [Job(member, depth, meta_features, fit_seconds, timeout) for member in members]
             for job in jobs:
                 self._trainer.start(job)
             while not all(job.is_over for job in jobs):
