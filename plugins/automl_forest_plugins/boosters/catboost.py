@@ -69,7 +69,7 @@ def predictor(model: bytes, categorical: np.ndarray, has_classes: bool) -> Calla
 def _params(training: Training) -> dict[str, Any]:
     """Our defaults, without those that CatBoost would refuse beside the user's options."""
     given = training.params
-    params = DEFAULTS | {"loss_function": _loss(training), "iterations": training.n_rounds}
+    params: dict[str, Any] = DEFAULTS | {"loss_function": _loss(training), "iterations": training.n_rounds}
     params["bootstrap_type"] = next((kind for name, kind in BOOTSTRAPS.items() if name in given), "No")
     if LOGGING.isdisjoint(given):
         params["verbose"] = False
