@@ -98,6 +98,12 @@ def test_targets_that_share_their_bins_get_the_models_of_separate_fits(library):
     assert bins[0] is bins[1]
 
 
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_quantile_has_about_its_share_of_the_rows_below_it(library):
+    model = booster(library, learning_rate=0.1, n_estimators=60).fit(X, VALUES, quantile=0.8)
+    assert np.mean(VALUES <= model.predict(X)) == pytest.approx(0.8, abs=0.1)
+
+
 def test_catboost_keeps_its_best_round_when_trees_have_no_splits():
     model = booster("CatBoost", "Classifier", depth=0, learning_rate=0.3)
     y = (np.arange(len(X)) % np.where(np.arange(len(X)) < 200, 10, 4) == 0).astype(int)

@@ -41,6 +41,7 @@ LOGGING = {"verbose", "verbose_eval", "silent", "logging_level"}
 OWN_STOPPING = {"eval_metric", "od_type", "od_pval"}
 """Options that ask for CatBoost's overfitting detector."""
 LOG_LINK_LOSSES = {"Poisson", "Tweedie", "LogLinQuantile"}
+LOSSES_WITH_HINTS = {"RMSE", "Logloss", "MultiClass"}
 LOSSES_PER_PATIENCE = 5
 TRAINING_SHARE = 0.92
 """Of the time. The rest is for showing the monitor the rounds."""
@@ -80,7 +81,8 @@ def _params(training: Training) -> dict[str, Any]:
     elif LOGGING.isdisjoint(given):
         # Each call of a callback copies all the losses so far, so there are few, and none of the training rows.
         params["metric_period"] = max(ROUNDS_PER_REPORT, int(training.patience / LOSSES_PER_PATIENCE))
-        params["loss_function"] += (";" if ":" in params["loss_function"] else ":") + "hints=skip_train~true"
+        if params["loss_function"] in LOSSES_WITH_HINTS:
+            params["loss_function"] += ":hints=skip_train~true"
     return params | given
 
 
