@@ -101,7 +101,7 @@ def test_targets_that_share_their_bins_get_the_models_of_separate_fits(library):
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_a_quantile_has_about_its_share_of_the_rows_below_it(library):
     model = booster(library, learning_rate=0.1, n_estimators=60).fit(X, VALUES, quantile=0.8)
-    assert np.mean(VALUES <= model.predict(X)) == pytest.approx(0.8, abs=0.1)
+    assert np.mean(model.predict(X) >= VALUES) == pytest.approx(0.8, abs=0.1)
 
 
 def test_catboost_keeps_its_best_round_when_trees_have_no_splits():
