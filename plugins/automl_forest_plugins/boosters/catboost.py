@@ -41,6 +41,8 @@ LOGGING = {"verbose", "verbose_eval", "silent", "logging_level"}
 OWN_STOPPING = {"eval_metric", "od_type", "od_pval"}
 """Options that ask for CatBoost's overfitting detector."""
 LOG_LINK_LOSSES = {"Poisson", "Tweedie", "LogLinQuantile"}
+LOSSES_WITH_HINTS = {"RMSE", "Logloss", "MultiClass"}
+LOSSES_PER_PATIENCE = 5
 TRAINING_SHARE = 0.92
 """Of the time. The rest is for showing the monitor the rounds."""
 
@@ -68,7 +70,7 @@ def predictor(model: bytes, categorical: np.ndarray, has_classes: bool) -> Calla
 def _params(training: Training) -> dict[str, Any]:
     """Our defaults, without those that CatBoost would refuse beside the user's options."""
     given = training.params
-    params = DEFAULTS | {"loss_function": _loss(training), "iterations": training.n_rounds}
+    params: dict[str, Any] = DEFAULTS | {"loss_function": _loss(training), "iterations": training.n_rounds}
     params["bootstrap_type"] = next((kind for name, kind in BOOTSTRAPS.items() if name in given), "No")
     if LOGGING.isdisjoint(given):
         params["verbose"] = False
@@ -77,8 +79,10 @@ def _params(training: Training) -> dict[str, Any]:
     if training.monitor and not training.monitor.last_step and OWN_STOPPING & given.keys():
         params["od_wait"] = int(training.patience)
     elif LOGGING.isdisjoint(given):
-        # Each call of a callback copies all the losses so far, so fewer are much quicker.
-        params["metric_period"] = ROUNDS_PER_REPORT
+        # Each call of a callback copies all the losses so far, so there are few, and none of the training rows.
+        params["metric_period"] = max(ROUNDS_PER_REPORT, int(training.patience / LOSSES_PER_PATIENCE))
+        if params["loss_function"] in LOSSES_WITH_HINTS:
+            params["loss_function"] += ":hints=skip_train~true"
     return params | given
 
 
@@ -92,7 +96,7 @@ def _fit_watched(booster: catboost.CatBoost, rows: catboost.Pool, training: Trai
     watched = pool(monitor.X, training.categorical, training.watched_labels)
     stopper = _Stopper(monitor, training.plateau(), loss_name(booster.get_param("loss_function")))
     booster.fit(rows, eval_set=None if monitor.last_step else watched, use_best_model=False, callbacks=[stopper])
-    period = monitor.last_step or ROUNDS_PER_REPORT
+    period = monitor.last_step or training.report_period(booster.tree_count_)
     kind = output_kind(booster, training.n_classes > 0)
     stages = booster.staged_predict(watched, kind, eval_period=period, thread_count=1)
     for count, output in enumerate(stages, 1):
