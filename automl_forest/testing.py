@@ -47,23 +47,31 @@ def check_learner(learner: Learner | str, plugins: Sequence[object] = ()) -> Non
     _cascade(Member(spec.name, _draw(spec)), task, plugins).fit(X, y)
 
 
-def check_stage(stage: Stage | str, plugins: Sequence[object] = (), params: dict[str, Any] | None = None) -> None:
+def check_stage(
+    stage: Stage | str,
+    plugins: Sequence[object] = (),
+    params: dict[str, Any] | None = None,
+    X: pd.DataFrame | None = None,
+) -> None:
     """Raise AssertionError, or the stage's own error, unless it keeps the contract.
 
     It must feed a linear learner on each task, repeat itself under one seed, treat a row alike alone
-    and in a batch, survive saving, and give nothing away about random labels.
+    and in a batch, survive saving, and give nothing away about random labels. A frame stage that needs
+    certain columns is checked on the rows of ``X``.
     """
     spec, plugins = _resolve(stage, "stage", plugins)
     member = Member("linear", stages={spec.name: params or {}})
-    for task, problem, X, y in _tables(["regression"] if spec.form == "target" else TASKS, text=spec.form == "sparse"):
+    tasks: Sequence[Task] = ["regression"] if spec.form == "target" else TASKS
+    for task, problem, table, y in _tables(tasks, text=spec.form in ("sparse", "frame")):
+        table = table if X is None else X.iloc[np.arange(N_ROWS) % len(X)].reset_index(drop=True)
         _check_cost(spec, problem, params or {})
-        _check_member(member, task, X, y, plugins)
+        _check_member(member, task, table, y, plugins, has_own_columns=X is not None)
     drawn = _draw(spec) | (params or {})
     if spec.form == "target":
-        _cascade(Member("linear", stages={spec.name: drawn}), task, plugins).fit(X, y)
+        _cascade(Member("linear", stages={spec.name: drawn}), task, plugins).fit(table, y)
     else:
-        _check_for_leaks(spec, params or {}, X, plugins, classifies=False)
-        _check_for_leaks(spec, drawn, X, plugins, classifies=True)
+        _check_for_leaks(spec, params or {}, table, plugins, classifies=False)
+        _check_for_leaks(spec, drawn, table, plugins, classifies=True)
 
 
 def _resolve(component: Any, kind: str, plugins: Sequence[object]) -> tuple[Any, list[object]]:
@@ -94,13 +102,15 @@ def _cascade(member: Member, task: Task, plugins: list[object]) -> Any:
     return estimator(recipe=write_recipe([[member]]), cv=2, plugins=plugins, random_state=0)
 
 
-def _check_member(member: Member, task: Task, X: pd.DataFrame, y: np.ndarray, plugins: list[object]) -> Any:
+def _check_member(
+    member: Member, task: Task, X: pd.DataFrame, y: np.ndarray, plugins: list[object], has_own_columns: bool = False
+) -> Any:
     def output(model: Any, rows: pd.DataFrame) -> np.ndarray:
         return model.predict(rows) if task == "regression" else model.predict_proba(rows)
 
     weights = 1 + np.arange(len(y)) % 3
     model = _cascade(member, task, plugins).fit(X, y, weights)
-    new = X.head(20).assign(noise=np.nan, kind=["unseen", *X["kind"][1:20]])
+    new = X.head(20) if has_own_columns else X.head(20).assign(noise=np.nan, kind=["unseen", *X["kind"][1:20]])
     expected = output(model, new)
     assert np.isfinite(expected).all(), "gaps and unseen categories must not give NaN"
     np.testing.assert_allclose(

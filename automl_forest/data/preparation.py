@@ -12,8 +12,8 @@ from automl_forest.data import custom_metrics
 from automl_forest.data.dataset import Dataset, Loss
 from automl_forest.data.fingerprint import fingerprint
 from automl_forest.data.leaks import leaking_features
-from automl_forest.data.notes import column_notes, serial_date_warnings
 from automl_forest.data.raw import Input, Raw, as_raw
+from automl_forest.data.reading import read_table, read_with_features
 from automl_forest.data.repeats import copies
 from automl_forest.data.schema import Schema
 from automl_forest.data.scoring import Scorer
@@ -54,12 +54,14 @@ def prepare(
     stages: Iterable[str] = (),
     columns: Mapping[Any, str] | None = None,
     pos_label: Any = None,
+    features: Any = None,
 ) -> Prepared:
     """``choose_folds(rows, features, outputs)`` says into how many parts to cut, and how many to hold out."""
     known = custom_metrics.described(metric, registry, classifies)
     source = Input(as_raw(X))
     keep_all = any(registry.stage(name).needs_every_column for name in stages)
-    schema = Schema.learn(source, keep_all, columns, registry.column_kinds())
+    # A fault of the table is named before one of the target, unless making the table takes the target.
+    read = read_table(source, columns, registry, keep_all) if features is None else None
     n_rows = source.raw.shape[0]
     if classifies:
         target, y = read_classes(y, n_rows, pos_label, ordinal=bool(known and known.decision == "ordinal"))
@@ -68,8 +70,8 @@ def prepare(
     else:
         raise AutoForestError("pos_label (--positive) needs two classes, but the task is regression.")
     known = known or custom_metrics.from_callable(metric, target.classes)
-    table = schema.settled().encode(source)
-    notes, warnings = column_notes(schema, source), serial_date_warnings(schema, source)
+    read = read or read_with_features(source, features, y, seed, columns, registry, keep_all)
+    schema, table, notes, warnings, supervised = read.schema, read.table, read.notes, read.warnings, read.supervised
     weight = training_weight = read_weights(sample_weight, n_rows)
     if known.row_weight:
         training_weight = read_weights(known.row_weight(y) * (1 if weight is None else weight), n_rows)
@@ -87,11 +89,15 @@ def prepare(
     plan = plan_splits(cv, n_parts, source.raw, y, groups, seed)
     if cv is None or by_time:
         plan = replace(plan, folds=plan.folds[-n_held_out:])
+    if supervised:
+        plan = replace(plan, allows_bags=False)  # Each fold has a table of its own.
+        supervised = supervised.cross_fitted(y, plan)
+        table = supervised.placed(table, fold=None)
 
-    features = schema.features
-    if leaks := [features[at] for at in leaking_features(table.values, y) if features]:
+    names = schema.features
+    if leaks := [names[at] for at in leaking_features(table.values, y) if names]:
         warnings.append(f"The target can be read from {listing(leaks)}; if that is a leak, leave it out.")
     loss = Loss(known.quantile if known.loss == "quantile" else None)
     unlabeled = None if X_unlabeled is None else schema.encode(as_raw(X_unlabeled))
-    data = Dataset(table, y, weight, training_weight, target.task, target.n_outputs, plan, loss, unlabeled)
+    data = Dataset(table, y, weight, training_weight, target.task, target.n_outputs, plan, loss, unlabeled, supervised)
     return Prepared(schema, data, Scorer(known, target), source.raw, notes, warnings)

@@ -59,6 +59,11 @@ def check_size(n_rows: int, n_columns: int, most_columns: int = MAX_COLUMNS) -> 
         raise AutoForestError(f"A table may have {most_columns:,} columns, not {n_columns:,}.")
 
 
+def check_width(X: Raw, n_inputs: int) -> None:
+    if X.shape[1] != n_inputs:
+        raise AutoForestError(f"X has {X.shape[1]} features, but it is expecting {n_inputs} features as input.")
+
+
 class Input:
     """A raw table by column. It remembers what has been parsed, so that learning and encoding share that work."""
 

@@ -13,11 +13,13 @@ from automl_forest.contract.cells import Cells
 from automl_forest.contract.column import Column
 from automl_forest.contract.errors import AutoForestError, listing
 from automl_forest.contract.storable import Storable
+from automl_forest.data.features import FeatureMaker
+from automl_forest.data.frames import FrameReader
 from automl_forest.data.kinds import Category, Number, Text
 from automl_forest.data.kinds.number import FLOAT64_WHOLE, LARGEST, bounded
 from automl_forest.data.kinds.text import N_GRAM_WIDTH
 from automl_forest.data.names import match
-from automl_forest.data.raw import Input, Raw, check_size
+from automl_forest.data.raw import Input, Raw, check_size, check_width
 from automl_forest.data.recognition import IGNORE, PluginKinds, read_declarations, recognise_all
 from automl_forest.data.survey import Survey
 from automl_forest.data.table import Table
@@ -41,6 +43,10 @@ class Schema(Storable):
     keeps_sparse: bool
     is_settled: bool = False
     """Whether it has been adapted to the whole of one file, whose chunks then need no survey of their own."""
+    maker: FeatureMaker | None = None
+    """With ``features=``, what makes the table that `columns` describe from the user's."""
+    frame_reader: FrameReader | None = None
+    """What gives frame stages their input, if there are any."""
 
     @classmethod
     def learn(
@@ -95,6 +101,11 @@ class Schema(Storable):
         return [feature for column in self.columns for feature in column.features]
 
     @property
+    def input_names(self) -> list[str]:
+        """Of the columns that the user gave."""
+        return [column.name for column in (self.maker.reader if self.maker else self).columns]
+
+    @property
     def spans(self) -> list[np.ndarray]:
         """The positions of each column's features."""
         ends = np.cumsum([len(column.features) for column in self.columns])
@@ -107,6 +118,8 @@ class Schema(Storable):
 
     def survey(self, chunks: Iterable[Raw]) -> Survey:
         """Look over a table that comes in parts."""
+        if self.maker:
+            return self.maker.reader.survey(chunks)
         survey = Survey(self._used)
         for chunk in chunks:
             table = Input(chunk)
@@ -115,11 +128,24 @@ class Schema(Storable):
 
     def settled(self, used: Sequence[Column] | None = None) -> "Schema":
         """A schema that reads cells as these columns do, or its own, whatever else a chunk holds."""
+        if self.maker:
+            return replace(self, maker=replace(self.maker, reader=self.maker.reader.settled(used or ())))
         by_name = {column.name: column for column in used or ()}
-        return replace(self, columns=[by_name.get(column.name, column) for column in self.columns], is_settled=True)
+        columns = [by_name.get(column.name, column) for column in self.columns]
+        frame_reader = self.frame_reader and self.frame_reader.settled(used or ())
+        return replace(self, columns=columns, is_settled=True, frame_reader=frame_reader)
 
     def encode(self, X: Raw | Input) -> Table:
-        table = X if isinstance(X, Input) else Input(X)
+        source = X if isinstance(X, Input) else Input(X)
+        source = Input(self.maker.make(source)) if self.maker else source
+        table = self._encode(source)
+        return replace(table, frame=self.frame_reader.read(source)) if self.frame_reader else table
+
+    def encode_with_gaps(self, frame: pd.DataFrame) -> np.ndarray:
+        """The features of a frame that may lack columns, as a transformer's does if it has not seen a rare class."""
+        return self.encode(frame.reindex(columns=self.input_names)).values
+
+    def _encode(self, table: Input) -> Table:
         positions, kept = self._locate(table), None
         if isinstance(table.raw, sparse.csr_matrix) or self.keeps_sparse:
             matrix = sparse.csr_matrix(table.raw, dtype=np.float64)
@@ -180,10 +206,7 @@ class Schema(Storable):
     def _locate(self, table: Input) -> list[int]:
         """Where the used columns are: by name if both tables have names, otherwise by position."""
         if not (self.named and isinstance(table.raw, pd.DataFrame)):
-            if table.raw.shape[1] != self.n_inputs:
-                raise AutoForestError(
-                    f"X has {table.raw.shape[1]} features, but it is expecting {self.n_inputs} features as input."
-                )
+            check_width(table.raw, self.n_inputs)
             return self._used_positions
         found = match([column.name for column in self.columns], table.names)
         if missing := [column.name for column in self._used if column.name not in found]:

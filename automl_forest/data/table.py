@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_matrix
 
 
@@ -13,12 +14,16 @@ class Table:
     categorical: np.ndarray
     sparse: csr_matrix | None = None
     """N-gram counts of text columns, or sparse input that is too wide to hold densely."""
+    frame: pd.DataFrame | None = None
+    """The named columns, where a stage may read them. Made-up rows have none."""
 
     def __len__(self) -> int:
         return len(self.values)
 
     def take(self, rows: np.ndarray | slice) -> "Table":
-        return Table(self.values[rows], self.categorical, None if self.sparse is None else self.sparse[rows])
+        sparse = None if self.sparse is None else self.sparse[rows]
+        frame = None if self.frame is None else self.frame.iloc[rows].reset_index(drop=True)
+        return Table(self.values[rows], self.categorical, sparse, frame)
 
 
 def are_classes(y: np.ndarray) -> bool:

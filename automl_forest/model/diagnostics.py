@@ -5,9 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
+from automl_forest.contract.column import Column
 from automl_forest.data.dataset import Dataset
+from automl_forest.data.kinds import Text
 from automl_forest.data.preparation import Prepared
 from automl_forest.data.scoring import Decision, Scorer, covered
 from automl_forest.data.table import Table
@@ -21,6 +24,9 @@ PERMUTED_CELLS = 3_000
 IMPORTANCE_ROWS, FEWEST_IMPORTANCE_ROWS = 600, 100
 GRACE_SECONDS = 0.2
 """How long after their deadline importances may go on, to reach the fewest rows."""
+
+Owners = list[tuple[Column, np.ndarray]]
+"""Columns, each with the positions of its features."""
 
 
 def summarise(
@@ -72,17 +78,17 @@ def _by_threshold(y: np.ndarray, probabilities: np.ndarray, in_use: list[float])
 
 def importance_by_column(stack: Stack, prepared: Prepared, seconds: float) -> dict[str, float] | None:
     """`held_out_importance` by name, as far as the seconds allow."""
-    schema = prepared.schema
-    spans = {column.name: span for column, span in zip(schema.columns, schema.spans) if column.is_used}
-    rises = held_out_importance(stack, prepared.data, list(spans.values()), time.monotonic() + seconds)
-    return None if rises is None else dict(zip(spans, rises.tolist()))
+    schema, frame = prepared.schema, prepared.data.table.frame
+    named = set() if frame is None else set(map(str, frame.columns))  # A frame stage may read one that is left out.
+    owners = [(each, span) for each, span in zip(schema.columns, schema.spans) if each.is_used or each.name in named]
+    rises = held_out_importance(stack, prepared.data, owners, time.monotonic() + seconds)
+    return None if rises is None else {column.name: rise for (column, _), rise in zip(owners, rises.tolist())}
 
 
-def held_out_importance(stack: Stack, data: Dataset, owners: list[np.ndarray], deadline: float) -> np.ndarray | None:
+def held_out_importance(stack: Stack, data: Dataset, owners: Owners, deadline: float) -> np.ndarray | None:
     """How much the whole ensemble's loss rises when a column is shuffled, on rows that its fold never saw.
 
-    ``owners`` gives each column's features; none means that it is text. Stops early at the deadline,
-    and gives None if that leaves too few rows to tell.
+    Stops early at the deadline, and gives None if that leaves too few rows to tell.
     """
     if len(owners) > MOST_PERMUTED_COLUMNS:
         return None
@@ -91,14 +97,14 @@ def held_out_importance(stack: Stack, data: Dataset, owners: list[np.ndarray], d
     losses: list[np.ndarray] = []
     n_done, n_needed = 0, min(FEWEST_IMPORTANCE_ROWS, sum(len(fold.held_out) for fold in data.plan.folds))
     for fold in reversed(range(len(data.plan.folds))):
-        model = _fold_model(stack, fold)
+        model, own = _fold_model(stack, fold), data.in_fold(fold).table
         held_out = rng.permutation(data.plan.folds[fold].held_out)
         for start in range(0, len(held_out) if model else 0, batch):
             grace = GRACE_SECONDS if n_done < n_needed else 0
             if model is None or time.monotonic() > deadline + grace or n_done >= IMPORTANCE_ROWS:
                 break
             rows = held_out[start : start + batch]
-            table = _shuffled(data.table.take(rows), data.table.take(rng.choice(held_out, len(rows))), owners)
+            table = _shuffled(own.take(rows), own.take(rng.choice(held_out, len(rows))), owners)
             loss = data.loss.per_row(np.concatenate([data.y[rows]] * (len(owners) + 1)), model.predict(table))
             losses.append(loss.reshape(-1, len(rows)) * data.weights(rows))
             n_done += len(rows)
@@ -118,11 +124,22 @@ def _fold_model(stack: Stack, fold: int) -> Model | None:
     return model
 
 
-def _shuffled(table: Table, donors: Table, owners: list[np.ndarray]) -> Table:
+def _shuffled(table: Table, donors: Table, owners: Owners) -> Table:
     """The table, then one copy of it per column with that column taken from other rows."""
     values = np.tile(table.values, (len(owners) + 1, 1, 1))
-    for copy, features in zip(values[1:], owners):
+    for copy, (_, features) in zip(values[1:], owners):
         copy[:, features] = donors.values[:, features]
-    texts = [table.sparse, *(table.sparse if len(features) else donors.sparse for features in owners)]
+    texts = [table.sparse, *(donors.sparse if isinstance(column, Text) else table.sparse for column, _ in owners)]
     stacked = None if table.sparse is None else sparse.vstack(texts, format="csr")
-    return Table(values.reshape(-1, values.shape[2]), table.categorical, stacked)
+    frame = None
+    if table.frame is not None and donors.frame is not None:
+        frame = _shuffled_frame(table.frame, donors.frame, [column.name for column, _ in owners])
+    return Table(values.reshape(-1, values.shape[2]), table.categorical, stacked, frame)
+
+
+def _shuffled_frame(frame: pd.DataFrame, donors: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    copies = {
+        label: pd.concat([own, *(donors[label] if name == str(label) else own for name in names)], ignore_index=True)
+        for label, own in frame.items()
+    }
+    return pd.DataFrame(copies)

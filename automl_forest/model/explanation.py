@@ -1,6 +1,6 @@
 """What a fitted model says about its columns: Shapley values, importances and partial dependence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from automl_forest.contract.column import Column
-from automl_forest.contract.errors import AutoForestError
+from automl_forest.contract.errors import AutoForestError, listing
 from automl_forest.data.kinds import Category
 from automl_forest.data.raw import as_raw
 from automl_forest.data.table import Table
@@ -27,8 +27,14 @@ def explain(result: Result, X: Any, background: Any, n_jobs: int) -> pd.DataFram
         raise AutoForestError(
             f"{STORED_EARLIER} explanations; fit it again, or pass some rows as background= in Python."
         )
+    if background is None and result.frame_stages:
+        raise AutoForestError(
+            f"The stage {listing(result.frame_stages)} reads raw cells, and the model keeps none to compare rows with; "
+            "pass some rows as background= in Python."
+        )
     raw, schema, outputs = as_raw(X), result.schema, output_names(result)
     table = result.table(raw)
+    table = table if result.frame_stages else replace(table, frame=None)
     others = _background(result) if background is None else result.table(background)
     if not len(others):
         raise AutoForestError("The background has no rows.")

@@ -35,7 +35,7 @@ def loads(kind: str, data: bytes, plugin_packages: set[str], trust: bool, homes:
     """``homes`` says where each of our own classes is now."""
     if kind == "pickle" and not trust:
         raise AutoForestError(
-            f"The model holds code, such as a learner defined in a script or notebook; {HOW_TO_TRUST}."
+            f"The model holds code, such as features or a learner defined in a script or notebook; {HOW_TO_TRUST}."
         )
     import skops.io
 
@@ -50,7 +50,7 @@ def loads(kind: str, data: bytes, plugin_packages: set[str], trust: bool, homes:
             )
         return skops.io.loads(data, trusted=names)
     except Exception as error:
-        raise AutoForestError(f"A member of the model cannot be loaded: {cause(error)}.") from error
+        raise AutoForestError(f"A part of the model cannot be loaded: {cause(error)}.") from error
 
 
 def is_harmless_function(function: object) -> bool:

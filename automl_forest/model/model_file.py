@@ -47,8 +47,8 @@ def save_model(path: str | PathLike[str], model: Storable, registry: Registry) -
 def load(path: str | PathLike[str], *, plugins: Sequence[object] | None = None, trust: bool = False) -> Any:
     """Open a saved model.
 
-    No code from the file runs unless ``trust`` is set, which only a learner that belongs to no plugin
-    or known library needs, such as one that was defined in a notebook.
+    No code from the file runs unless ``trust`` is set, which only code that belongs to no plugin
+    or known library needs, such as a function given as ``features`` or a learner that was defined in a notebook.
     """
     registry, manifest = Registry(plugins), archive.read_manifest(path)
     changed = [

@@ -1,6 +1,6 @@
 """All that a fit leaves behind: the predictor, and the record of how it was found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -60,10 +60,11 @@ class Result(Storable):
         layers = [[candidate.member for candidate in level.candidates] for level in stack.levels]
         used = [("learner", member.learner) for layer in layers for member in layer]
         used += [("stage", name) for layer in layers for member in layer for name in member.stages]
+        model = stack.model()
         return cls(
-            prepared.schema,
+            prepared.schema if _frame_stages(model) else replace(prepared.schema, frame_reader=None),
             scorer.target,
-            stack.model(),
+            model,
             decision,
             scorer.metric.name,
             scorer.metric.greater_is_better,
@@ -80,6 +81,11 @@ class Result(Storable):
             typical_values(data, stack.oof, prepared.schema),
             None if data.is_classification else learn_errors(data, stack.oof),
         )
+
+    @property
+    def frame_stages(self) -> list[str]:
+        """The model's stages that read named columns, of which made-up rows have none."""
+        return _frame_stages(self.model)
 
     def split_importances(self) -> np.ndarray | None:
         """The first layer's own ``feature_importances_``, by column."""
@@ -112,6 +118,11 @@ class Result(Storable):
             return classes[self.decision(probabilities)]
         check_threshold(threshold, self.target)
         return classes[np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)]
+
+
+def _frame_stages(model: Model) -> list[str]:
+    folds = [fold for layer in model.layers for member in layer.members for fold in member.folds]
+    return sorted({stage.name for fold in folds for stage in fold.stages if stage.form == "frame"})
 
 
 def _with_weights(rows: list[dict[str, Any]], stack: Stack) -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.special import beta
 
@@ -32,8 +33,9 @@ def shapley_values(predict: Predict, table: Table, background: Table, schema: Sc
     for at in range(len(table)):
         row = table.take(slice(at, at + 1))
         layout = _Layout.of(row, background)
-        owners = np.concatenate([feature_owners, _sparse_owners(schema, layout.filled)])
-        [own], others = layout.flatten(row), layout.flatten(background)
+        owners = np.concatenate([feature_owners, _sparse_owners(schema, layout.filled), _frame_owners(schema, layout)])
+        vectors = layout.flatten(row, background)
+        own, others = vectors[0], vectors[1:]
         games = (_Game(own, other, owners, COALITIONS // len(others), seed) for seed, other in enumerate(others))
         for batch in _batches(games):
             worths = predict(layout.table(np.concatenate([game.rows for game in batch])))
@@ -73,30 +75,41 @@ class _Game:
 
 @dataclass(frozen=True)
 class _Layout:
-    """Holds rows as dense vectors: the features, and then those sparse columns that are filled in any of them."""
+    """Holds rows as dense vectors: the features, the sparse columns that any of them fills, and the named columns."""
 
     like: Table
     filled: np.ndarray
+    cells: pd.DataFrame | None
+    """The named columns of the row and the background. A vector holds the first row that has the same cell."""
 
     @classmethod
     def of(cls, row: Table, background: Table) -> "_Layout":
+        cells = None if row.frame is None else pd.concat([row.frame, background.frame], ignore_index=True)
         if row.sparse is None or background.sparse is None:
-            return cls(row, np.zeros(0, int))
-        return cls(row, np.union1d(row.sparse.indices, background.sparse.indices))
+            return cls(row, np.zeros(0, int), cells)
+        return cls(row, np.union1d(row.sparse.indices, background.sparse.indices), cells)
 
-    def flatten(self, table: Table) -> np.ndarray:
-        return (
-            table.values if table.sparse is None else np.hstack([table.values, table.sparse[:, self.filled].toarray()])
-        )
+    def flatten(self, row: Table, background: Table) -> np.ndarray:
+        blocks = [np.concatenate([row.values, background.values])]
+        if row.sparse is not None and background.sparse is not None:
+            blocks.append(sparse.vstack([row.sparse[:, self.filled], background.sparse[:, self.filled]]).toarray())
+        for _, column in () if self.cells is None else self.cells.items():
+            _, first, inverse = np.unique(pd.factorize(column)[0], return_index=True, return_inverse=True)
+            blocks.append(first[inverse, None])
+        return np.hstack(blocks)
 
     def table(self, vectors: np.ndarray) -> Table:
         like, width = self.like, self.like.values.shape[1]
-        values = np.ascontiguousarray(vectors[:, :width], np.float32)
-        if like.sparse is None:
-            return Table(values, like.categorical)
-        narrow = sparse.csr_matrix(vectors[:, width:])
-        cells = narrow.data, self.filled[narrow.indices], narrow.indptr
-        return Table(values, like.categorical, sparse.csr_matrix(cells, (len(values), like.sparse.shape[1])))
+        values, filled, donors = np.split(vectors, [width, width + len(self.filled)], axis=1)
+        n_grams = frame = None
+        if like.sparse is not None:
+            narrow = sparse.csr_matrix(filled)
+            entries = narrow.data, self.filled[narrow.indices], narrow.indptr
+            n_grams = sparse.csr_matrix(entries, (len(values), like.sparse.shape[1]))
+        if self.cells is not None:
+            mixed = zip(self.cells.items(), donors.astype(int).T)
+            frame = pd.DataFrame({name: column.iloc[rows].reset_index(drop=True) for (name, column), rows in mixed})
+        return Table(np.ascontiguousarray(values, np.float32), like.categorical, n_grams, frame)
 
 
 def _batches(games: Iterable[_Game]) -> Iterator[list[_Game]]:
@@ -125,3 +138,8 @@ def _sparse_owners(schema: Schema, columns: np.ndarray) -> np.ndarray:
         return columns
     texts = [position for position, column in zip(schema.positions, schema.columns) if isinstance(column, Text)]
     return np.array(texts)[columns // N_GRAM_WIDTH]
+
+
+def _frame_owners(schema: Schema, layout: _Layout) -> np.ndarray:
+    positions = {column.name: position for column, position in zip(schema.columns, schema.positions)}
+    return np.array([positions[str(label)] for label in (() if layout.cells is None else layout.cells)], int)

@@ -47,13 +47,14 @@ class Fit(ABC):
     """What a learner that trains in steps may take."""
     keeps_input: bool
     stage_columns: Sequence[slice]
+    stage_categorical: Sequence[np.ndarray | None]
     stages: Sequence[FittedStage]
     """Sent along only if there are unlabelled rows for them to transform."""
 
     def __call__(
         self, data: Dataset, meta_features: MetaFeatures | None, *stage_features: np.ndarray, n_threads: int = 1
     ) -> FitOutput:
-        data = dataset_to_learn(data, meta_features)
+        data = dataset_to_learn(self._own(data), meta_features)
         train, held_out = self.rows(data, meta_features)
         if not len(train):
             return FitOutput(None, train, np.empty((0, data.n_outputs)))
@@ -80,6 +81,10 @@ class Fit(ABC):
             train = train[rank[block] <= block.max() * max_rows / len(train)]
         return Fold(train, held_out)
 
+    def _own(self, data: Dataset) -> Dataset:
+        """The dataset as this fit may see it."""
+        return data
+
     @abstractmethod
     def _split(self, data: Dataset) -> Fold: ...
 
@@ -91,11 +96,14 @@ class Fit(ABC):
         self, data: Dataset, meta_features: MetaFeatures | None, stage_features: Sequence[np.ndarray]
     ) -> MemberInput:
         blocks = [data.table.values] if self.keeps_input else []
-        blocks += [features[:, columns] for features, columns in zip(stage_features, self.stage_columns)]
-        blocks += [meta_features.values] if meta_features else []
-        categorical = np.zeros(sum(block.shape[1] for block in blocks), bool)
-        if self.keeps_input:
-            categorical[: len(data.table.categorical)] = data.table.categorical
+        flags = [data.table.categorical] if self.keeps_input else []
+        for features, columns, own in zip(stage_features, self.stage_columns, self.stage_categorical):
+            blocks.append(features[:, columns])
+            flags.append((np.zeros(features.shape[1], bool) if own is None else own)[columns])
+        if meta_features:
+            blocks.append(meta_features.values)
+            flags.append(np.zeros(meta_features.values.shape[1], bool))
+        categorical = np.concatenate(flags)
         # Unlabelled rows have no out-of-fold predictions, so only the first layer can use them.
         if meta_features or not (unlabeled := data.unlabeled):
             return MemberInput(blocks, categorical)
@@ -112,6 +120,9 @@ class FoldFit(Fit):
     """Trains on one fold of the split plan, stopping early on the rows that it holds out."""
 
     fold: int
+
+    def _own(self, data: Dataset) -> Dataset:
+        return data.in_fold(self.fold)
 
     def _split(self, data: Dataset) -> Fold:
         return data.plan.folds[self.fold]

@@ -199,6 +199,7 @@ class Trainer:
             "seconds": job.fit_seconds,
             "keeps_input": not any(stage.replaces_input for stage in stages),
             "stage_columns": [stage.columns(job.depth) for stage in stages],
+            "stage_categorical": [stage.categorical for stage in stages],
             "stages": stages if self.data.unlabeled else (),
         }
         if job.is_out_of_bag:

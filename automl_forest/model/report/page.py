@@ -58,7 +58,8 @@ def report(
     shares = importances.shares if importances else np.zeros(0)
     leading = [at for at in np.argsort(-shares, kind="stable")[:MOST_RANKED] if shares[at] > 0]
     columns = result.schema.columns
-    drawn = [at for at in leading if columns[at].features and result.background is not None][:MOST_DRAWN]
+    can_draw = result.background is not None and not result.frame_stages
+    drawn = [at for at in leading if columns[at].features and can_draw][:MOST_DRAWN]
     page = _templates.get_template("report.html").render(
         context,
         quality_charts=list(charts.quality(result, diagnostics, threshold)),
