@@ -65,6 +65,10 @@ class SupervisedColumns:
         values[:, self.features] = self.by_fold[fold]
         return replace(table, values=values)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Workers only place the values, and could not import a transformer that a notebook defines."""
+        return {"features": self.features, "by_fold": self.by_fold}
+
     def _values(self, train: np.ndarray, y: np.ndarray, plan: SplitPlan) -> np.ndarray:
         splits = [(train[inner.train], train[inner.held_out]) for inner in plan.split(INNER_FOLDS, train, salt=1)]
         splits.append((train, np.setdiff1d(np.arange(len(y)), train)))

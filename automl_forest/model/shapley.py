@@ -84,7 +84,12 @@ class _Layout:
 
     @classmethod
     def of(cls, row: Table, background: Table) -> "_Layout":
-        cells = None if row.frame is None else pd.concat([row.frame, background.frame], ignore_index=True)
+        cells = None
+        if row.frame is not None:
+            categories = dict.fromkeys(
+                row.frame.select_dtypes("category"), "category"
+            )  # The two may have other levels.
+            cells = pd.concat([row.frame, background.frame], ignore_index=True).astype(categories)
         if row.sparse is None or background.sparse is None:
             return cls(row, np.zeros(0, int), cells)
         return cls(row, np.union1d(row.sparse.indices, background.sparse.indices), cells)

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.preprocessing import OneHotEncoder, TargetEncoder
 
-from automl_forest import CascadeClassifier, CascadeRegressor
+from automl_forest import CascadeClassifier, CascadeRegressor, Stage
 from automl_forest.contract.recipe import Member, write_recipe
 from automl_forest.model.archive import FORMAT
 from automl_forest_plugins.pu import PUClassifier
@@ -73,3 +75,12 @@ if not (path := HERE / f"format-{FORMAT}-pu.model").exists():
     model = PUClassifier("linear", method="spies", random_state=0).fit(X, (label == "high") & (X.index % 2 == 0))
     model.save(path)
     path.with_suffix(".json").write_text(json.dumps({"model": model.predict_proba(rows).round(6).tolist()}))
+
+# Pickled code is bound to one version of Python, so this one has scikit-learn's transformers.
+if not (path := HERE / "named-columns.model").exists():
+    features = make_column_transformer((TargetEncoder(), ["day"]), ("passthrough", ["size", "kind"]))
+    one_hot = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["passthrough__kind"]))
+    stage = Stage("one_hot", transformer=lambda: one_hot, form="frame")
+    model = CascadeRegressor(learners=["linear"], features=features, stages=[stage], max_layers=1, cv=2, random_state=0)
+    model.fit(X, value).save(path)
+    path.with_suffix(".json").write_text(json.dumps(model.predict(rows).round(6).tolist()))
