@@ -40,6 +40,7 @@ def fit(
     group: o.Group = None, time_column: o.Time = None, fold: o.Fold = None, weight: o.Weight = None,
     ignore: o.Ignore = None, extra_train: o.Extra = None, unlabeled: o.Unlabeled = None,
     encoding: o.Encoding = None, separator: o.Separator = None, header: o.Header = None,
+    features: o.Features = None,
     learners: o.Learners = None, stages: o.Stages = None, recipe: o.Recipe = None, refits: o.Refits = 0,
     max_predict_ms: o.Latency = None, run_dir: o.RunDir = None, fresh: o.Fresh = False, scheduler: o.Scheduler = None,
     n_jobs: o.Jobs = None, memory_limit: o.Memory = None, seed: o.Seed = 0, verbose: o.Verbose = 1,
@@ -58,7 +59,8 @@ def fit(
     roles = Roles(
         group=group, time=time_column, fold=fold, weight=weight, ignore=ignore or (), order=o.comma_list(order)
     )
-    training = Training.read(train, extra_train, unlabeled, dialect, roles, o.declarations(columns), registry)
+    kinds = o.declarations(columns)
+    training = Training.read(train, extra_train, unlabeled, dialect, roles, kinds, registry, features is not None)
     targets = [require(name, training.frame.columns) for name in target]
     task = task or ("classification" if order or positive is not None else None)
     declared = training.roles.declared.get(targets[0])
@@ -123,6 +125,7 @@ def compete(
     export: Annotated[Path | None, Option(help="A folder for each member's predictions.")] = None,
     save_model: Annotated[Path | None, Option(help="Also save the model to this file.")] = None,
     report: Annotated[Path | None, Option(help="The HTML report to write; OUT.html by default.")] = None,
+    features: o.Features = None,
     learners: o.Learners = None, stages: o.Stages = None, recipe: o.Recipe = None, refits: o.Refits = 0,
     run_dir: o.RunDir = None, fresh: o.Fresh = False, scheduler: o.Scheduler = None,
     n_jobs: o.Jobs = None, memory_limit: o.Memory = None, seed: o.Seed = 0, verbose: o.Verbose = 1,

@@ -33,7 +33,7 @@ def compact(
     X = file.read()
     for note in file.notes:
         typer.echo(note)
-    names = [column.name for column in whole.result_.schema.columns]
+    names = whole.result_.schema.input_names
     if header == 0 and X.shape[1] == len(names):
         X.columns = names
     small = whole.compact(X, tolerance, o.comma_list(without) or ())

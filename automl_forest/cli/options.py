@@ -30,6 +30,9 @@ Extra = Annotated[Path | None, Option(help="More training rows, which stay out o
 Unlabeled = Annotated[Path | None, Option(help="Rows with no label, for what can learn from them.")]
 Learners = Annotated[str | None, Option(help="The learners to choose from, separated by commas.")]
 Stages = Annotated[str | None, Option(help="The stages to choose from, separated by commas.")]
+Features = Annotated[
+    str | None, Option(metavar="FILE.py:NAME", help="A function or transformer that makes the table from the columns.")
+]
 Recipe = Annotated[Path | None, Option(help="Fit this recipe (a JSON or model file) in place of a search.")]
 Refits = Annotated[int, Option(min=0, help="Fit each member on all rows with this many seeds.")]
 RunDir = Annotated[Path | None, Option(help="Where finished work is kept for resuming; OUT.run by default.")]
@@ -84,6 +87,7 @@ def declarations(pairs: list[str] | None) -> dict[str, str]:
 @contextmanager
 def estimator_settings(options: dict[str, Any], started: float) -> Iterator[dict[str, Any]]:
     """The estimator's parameters from a command's options, with a Dask client that is closed afterwards."""
+    from automl_forest.cli.fitting.features import load_features
     from automl_forest.model.model_file import read_recipe_file
 
     settings: dict[str, Any] = {
@@ -94,6 +98,8 @@ def estimator_settings(options: dict[str, Any], started: float) -> Iterator[dict
     settings |= {name: comma_list(options[name]) for name in ("learners", "stages") if options[name] is not None}
     settings |= {"random_state": options["seed"], "run_dir": options["run_dir"] or Path(f"{options['out']}.run")}
     settings["trust_run_dir"] = options["trust"]
+    if options["features"] is not None:
+        settings["features"] = load_features(options["features"])
     if options["recipe"]:
         settings["recipe"] = read_recipe_file(options["recipe"])
     elif options["fresh"]:

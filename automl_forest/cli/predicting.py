@@ -53,8 +53,8 @@ def predict_file(
     results = list(results_of(model))
 
     def features(chunk: pd.DataFrame) -> pd.DataFrame:
-        if by_position and results and chunk.shape[1] == len(results[0].schema.columns):
-            return chunk.set_axis([column.name for column in results[0].schema.columns], axis=1)
+        if by_position and results and chunk.shape[1] == len(results[0].schema.input_names):
+            return chunk.set_axis(results[0].schema.input_names, axis=1)
         return chunk
 
     if results:  # The cascades of one model were all fitted on one table.
@@ -83,7 +83,7 @@ def settle(
     """The schema for all chunks of this file. The user is told what was skipped, and what the model does not know."""
     if kinds := [kind for kind in declared.values() if kind not in SPELLINGS]:
         raise AutoForestError(f"Kinds are fixed at fit, so --column takes {listing(SPELLINGS[:-1])}, not {kinds[0]!r}.")
-    names = [column.name for column in schema.columns]
+    names = schema.input_names
     survey = schema.survey(chunks)
     columns = survey.respelled({require(name, names): spelling for name, spelling in declared.items()})
     for at, found in survey.findings.items():

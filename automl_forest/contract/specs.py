@@ -102,8 +102,9 @@ class Stage(Component):
     """A scikit-learn transformer that makes features for a member."""
 
     transformer: Builder
-    form: Form | Literal["sparse", "target"] = "dense"
-    """``sparse`` takes the n-gram counts of text, or wide sparse input. ``target`` transforms y."""
+    form: Form | Literal["sparse", "frame", "target"] = "dense"
+    """``sparse`` takes the n-gram counts of text, or wide sparse input. ``frame`` takes and returns a data frame of
+    named columns, strings too. ``target`` transforms y."""
     supervised: bool | Callable[[Params], bool] = False
     """Whether it reads y. It is then fitted inside each fold, and its training output is cross-fitted."""
     replaces_input: bool = False

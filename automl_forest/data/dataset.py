@@ -7,6 +7,7 @@ import numpy as np
 
 from automl_forest.contract.specs import Problem, Task
 from automl_forest.data.splits import SplitPlan
+from automl_forest.data.supervised import SupervisedColumns
 from automl_forest.data.table import Table, are_classes
 
 SMALLEST_PROBABILITY = 1e-7
@@ -50,6 +51,8 @@ class Dataset:
     plan: SplitPlan
     loss: Loss
     unlabeled: Table | None = None
+    supervised: SupervisedColumns | None = None
+    """The columns of the table that are made from the target, and so differ from fold to fold."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -59,7 +62,7 @@ class Dataset:
         return are_classes(self.y)
 
     def take(self, rows: np.ndarray, n_folds: int) -> "Dataset":
-        return replace(
+        taken = replace(
             self,
             table=self.table.take(rows),
             y=self.y[rows],
@@ -67,6 +70,13 @@ class Dataset:
             training_weight=pick(self.training_weight, rows),
             plan=self.plan.within(rows, n_folds),
         )
+        if self.supervised is None:
+            return taken
+        return replace(taken, supervised=self.supervised.take(rows).cross_fitted(taken.y, taken.plan)).in_fold(None)
+
+    def in_fold(self, fold: int | None) -> "Dataset":
+        """With the table that a fit on this fold's training rows may see or, with no fold, one on all rows."""
+        return self if self.supervised is None else replace(self, table=self.supervised.placed(self.table, fold))
 
     def weights(self, rows: np.ndarray) -> np.ndarray:
         """Training weights, or ones."""

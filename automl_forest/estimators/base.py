@@ -60,6 +60,7 @@ class Estimator(Saveable, BaseEstimator):
     learners: Sequence[Any] | str | None = None
     stages: Sequence[Any] | str | None = None
     columns: Mapping[Any, str] | None = None
+    features: Any = None
     metric: Any = None
     pos_label: Any = None
     threshold: float | None = None
@@ -209,6 +210,7 @@ class Estimator(Saveable, BaseEstimator):
             choose_folds=choose_folds,
             stages=stages,
             columns=self.columns,
+            features=self.features,
             pos_label=self.pos_label,
         )
         if self.threshold is not None:

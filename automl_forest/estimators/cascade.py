@@ -92,8 +92,9 @@ class Cascade(TransformerMixin, Estimator):
                 )
                 stack = grower.grow(layers, max_layers, members(last))
                 self._keep(stack, prepared, log)
-                # The background's texts are empty, so what a text is worth can only be measured now.
-                if data.table.sparse is not None and self.result_.split_importances() is None:
+                # The background's texts are empty, so what a text or a raw cell is worth can only be measured now.
+                has_unmeasured_text = data.table.sparse is not None and self.result_.split_importances() is None
+                if has_unmeasured_text or self.result_.frame_stages:
                     self.result_.importance = importance_by_column(stack, prepared, math.inf)
                 self.oof_vectors_ = stack.vectors()
 
@@ -114,6 +115,7 @@ class CascadeClassifier(Classifier, Cascade):
     final_learner : one more layer of just this learner, such as ``"lightgbm"``.
     screening : whether confident rows skip the upper layers.
     columns : how to read some columns, as in ``{"zip": "category"}``; also number, date, duration, text, ignore.
+    features : a function or a transformer of the raw, named columns. What it returns is the table.
     pos_label : of two classes, the positive one; by default true, yes or 1, and otherwise the rarer.
     threshold : the probability from which `predict` gives the positive class. It can be set with no new fit.
     metric : a name, a `Metric`, a scorer or ``f(y_true, y_pred)``; ``"log_loss"`` by default.

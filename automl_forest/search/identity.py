@@ -22,6 +22,7 @@ import pandas as pd
 from automl_forest.contract.recipe import Member, digest
 from automl_forest.contract.specs import Builder
 from automl_forest.data.dataset import Dataset
+from automl_forest.data.fingerprint import fingerprint
 from automl_forest.data.scoring import Scorer
 from automl_forest.data.table import Table
 from automl_forest.training.trainer import Trainer
@@ -36,7 +37,7 @@ class Identities:
 
     def __init__(self, trainer: Trainer, scorer: Scorer) -> None:
         self._registry, data = trainer.registry, trainer.data
-        self._task = data.task
+        self._task, self._frame = data.task, data.table.frame
         self.reading = array_digest(*_arrays(data.table), data.table.categorical)
         """Of the table's features."""
         rest = array_digest(data.y, data.training_weight, data.plan.groups, *_arrays(data.unlabeled), *fold_rows(data))
@@ -57,6 +58,8 @@ class Identities:
             else:
                 stage = self._registry.stage(name)
                 parts = [_with_source(stage.transformer), stage.form, stage.supervised, stage.replaces_input]
+                if stage.form == "frame" and self._frame is not None:
+                    parts.append(fingerprint(self._frame))  # It holds cells that the features do not show.
             self._definitions[kind, name] = code_digest(parts)
         return self._definitions[kind, name]
 

@@ -26,6 +26,7 @@ from automl_forest.contract.errors import AutoForestError, AutoForestWarning, li
 from automl_forest.contract.registry import Registry
 from automl_forest.contract.specs import Metric
 from automl_forest.data.names import find
+from automl_forest.data.recognition import IGNORE
 from automl_forest.data.schema import Schema
 from automl_forest.model.files import File, check_writable
 from automl_forest.model.report import page
@@ -98,7 +99,8 @@ def compete(
 
     registry, dialect = Registry(settings.get("plugins")), Dialect(encoding, separator, header)
     roles = Roles(group=group, time=time_column, fold=fold, weight=weight, ignore=ignore, order=order)
-    training = Training.read(paths["train"], extra_train, unlabeled, dialect, roles, columns, registry)
+    has_features = settings.get("features") is not None
+    training = Training.read(paths["train"], extra_train, unlabeled, dialect, roles, columns, registry, has_features)
     test_file = TableFile(paths["test"], dialect, keeps_empty_rows=True)
     testing, template = test_file.read(), None
     if paths["sample"]:
@@ -116,7 +118,7 @@ def compete(
         say(f"Copied from the sample: {listing(layout.template.columns[1:])}")
     if blend and len(layout.targets) > 1:
         raise AutoForestError("Outside predictions can join the blend only where there is one target.")
-    _compare(training, layout, testing, test_file, registry, say)
+    _compare(training, layout, testing, test_file, registry, say, has_features)
 
     entry = Entry()
     filled: dict[str, Any] = {}
@@ -167,12 +169,23 @@ def compete(
 
 
 def _compare(
-    training: Training, layout: Layout, testing: pd.DataFrame, test_file: TableFile, registry: Registry, say: Say
+    training: Training,
+    layout: Layout,
+    testing: pd.DataFrame,
+    test_file: TableFile,
+    registry: Registry,
+    say: Say,
+    has_features: bool,
 ) -> None:
     """Leave out the columns that cannot serve the test file. Reading it now also finds a bad cell before the search."""
 
-    def leave_out(names: Sequence[str], reason: str | None = None) -> None:
-        training.roles = replace(training.roles, ignore=[*training.roles.ignore, *names])
+    def leave_out(names: Sequence[str], reason: str | None = None, is_readable: bool = False) -> None:
+        if is_readable and has_features:  # The user's code may still make something of them.
+            training.roles = replace(
+                training.roles, declared={**training.roles.declared, **dict.fromkeys(names, IGNORE)}
+            )
+        else:
+            training.roles = replace(training.roles, ignore=[*training.roles.ignore, *names])
         if names and reason:
             training.notes.append(f"Left out ({reason}): {listing(names)}.")
             warnings.warn(training.notes[-1], AutoForestWarning, stacklevel=4)
@@ -182,12 +195,13 @@ def _compare(
         declared = training.roles.declared_of(features)
         return Schema.learn(training.frame[features], columns=declared, plugins=registry.column_kinds())
 
-    leave_out([*layout.targets, *filter(None, [layout.id and find(layout.id, training.frame.columns)])])
+    leave_out(layout.targets)
+    leave_out([*filter(None, [layout.id and find(layout.id, training.frame.columns)])], is_readable=True)
     features = training.roles.features(training.frame, [])
     leave_out([name for name in layout.absent if name in features], "only the training file has values")
     schema = learn()
     if strangers := schema.survey([testing]).strangers():
-        leave_out(strangers, "the test file has none of its categories")
+        leave_out(strangers, "the test file has none of its categories", is_readable=True)
         schema = learn()
     test_schema = settle(schema, iter([testing]), test_file, {}, say)
     test_schema.encode(testing)

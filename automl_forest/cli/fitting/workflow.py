@@ -11,6 +11,7 @@ from automl_forest.cli.fitting.roles import Arranged, Roles
 from automl_forest.cli.tables.dialect import Dialect
 from automl_forest.cli.tables.reading import TableFile
 from automl_forest.contract.registry import Registry
+from automl_forest.data.names import find
 from automl_forest.data.recognition import read_declarations
 from automl_forest.estimators import AutoForestClassifier, AutoForestRegressor, CascadeClassifier, CascadeRegressor
 from automl_forest.model.evaluation import figure, in_context
@@ -31,6 +32,8 @@ class Training:
     unlabeled: pd.DataFrame | None
     notes: list[str]
     """What to tell the user, and to keep with the model."""
+    made_kinds: dict[str, str]
+    """Declared for columns that the file lacks, which ``features`` may make."""
 
     @classmethod
     def read(
@@ -42,18 +45,23 @@ class Training:
         roles: Roles,
         columns: Mapping[str, str] | None,
         registry: Registry,
+        has_features: bool = False,
     ) -> "Training":
         files = [None if path is None else TableFile(path, dialect) for path in (train, extra, unlabeled)]
         frame, more, no_labels = (None if file is None else file.read() for file in files)
         assert frame is not None and files[0] is not None
+        made = {name: kind for name, kind in (columns or {}).items() if has_features and not find(name, frame.columns)}
+        columns = {name: kind for name, kind in (columns or {}).items() if name not in made}
         declared = read_declarations(columns, frame.columns.tolist(), registry.column_kinds())
         roles = replace(roles, declared=declare_decimals(frame, files[0].separator, declared))
-        return cls(frame, roles, more, no_labels, [note for file in files if file for note in file.notes])
+        return cls(frame, roles, more, no_labels, [note for file in files if file for note in file.notes], made)
 
     def fit(self, targets: Sequence[str], classifies: bool, say: Say, **settings: Any) -> tuple[Any, Arranged]:
         """A search or, if the settings hold a recipe, a cascade. Settings that are None keep their defaults."""
         arranged = self.roles.arrange(self.frame, targets, classifies, self.extra, settings.get("random_state") or 0)
         settings = {name: value for name, value in [*settings.items(), *arranged.settings.items()] if value is not None}
+        if self.made_kinds:
+            settings["columns"] = settings.get("columns", {}) | self.made_kinds
         estimator: Any = AutoForestClassifier if classifies else AutoForestRegressor
         if "recipe" in settings:
             estimator = CascadeClassifier if classifies else CascadeRegressor
