@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Literal
+
+from automl_forest.contract.errors import AutoForestError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -44,6 +46,12 @@ class Problem:
     """Rows with no label, which a ``fit`` that takes ``X_unlabeled`` is given."""
     seconds: float | None = None
     """What one fit can afford on one core, or None without a time limit."""
+    quantile: float | None = None
+    """The quantile that the metric asks for, if it does."""
+    power: float | None = None
+    """The Tweedie power, if the metric is a deviance of counts or amounts."""
+    is_monotone: bool = False
+    """Whether there are monotone constraints."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +83,17 @@ class Component:
     """Rough seconds for one fit on one core. The search corrects it by what it measures."""
     unsuitable: Callable[[Problem], str | None] = lambda problem: None
     """The reason why the search should not try this on a problem, if there is one."""
+    keeps_monotone: bool | Callable[[Problem], bool] = False
+    """Whether it may take part under monotone constraints, which a ``fit`` that takes ``monotone`` is given.
+    A learner must then obey them. A stage must not read those columns or, if it transforms y, must keep its order."""
+
+    def breaks_monotone(self, problem: Problem) -> bool:
+        keeps = self.keeps_monotone(problem) if callable(self.keeps_monotone) else self.keeps_monotone
+        return problem.is_monotone and not keeps
+
+    def suits(self, problem: Problem) -> bool:
+        """Whether a search tries it unasked."""
+        return not self.unsuitable(problem) and not self.breaks_monotone(problem)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,6 +131,9 @@ class Stage(Component):
     automatic: bool = False
     """Whether every member gets it, wherever it is suitable."""
 
+    def breaks_monotone(self, problem: Problem) -> bool:
+        return super().breaks_monotone(problem) or (problem.is_monotone and self.replaces_input)
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -123,9 +145,11 @@ class Metric:
     takes: Literal["probabilities", "labels", "values"]
     """Classes come as their positions in ``classes_``, probabilities as one column per class."""
     greater_is_better: bool
-    loss: Literal["log", "squared", "quantile"] | None = None
+    loss: Literal["log", "squared", "quantile", "tweedie"] | None = None
     """The smooth loss that serves this metric. With None, blending works on the metric itself."""
     quantile: float = 0.5
+    power: float = 1.5
+    """Of the Tweedie loss, from 1 (Poisson) to 2 (gamma)."""
     log_target: bool = False
     """Whether to train on log(1 + y)."""
     row_weight: Callable[[np.ndarray], np.ndarray] | None = None
@@ -134,6 +158,20 @@ class Metric:
     """How probabilities become a label: the likeliest class, tuned class weights, or tuned cut points."""
     of_positive: bool = False
     """Whether, of two classes, it wants the positive one as class 1, wherever that stands in ``classes_``."""
+    n_ranked: int | None = None
+    """If it scores a row's likeliest classes in order, how many. A submission then lists those."""
+    with_parameter: Callable[[float], Metric] | None = None
+    """Makes the metric that ``name@number`` stands for, or raises a ValueError that says what the number must be."""
+
+    def at(self, parameter: str) -> Metric:
+        """The metric ``name@parameter``."""
+        name = f"{self.name}@{parameter}"
+        if self.with_parameter is None:
+            raise AutoForestError(f"There is no metric {name!r}: {self.name} takes no parameter.")
+        try:
+            return replace(self.with_parameter(float(parameter)), name=name)
+        except ValueError as error:
+            raise AutoForestError(f"There is no metric {name!r}: {error}.") from error
 
 
 @dataclass(frozen=True)

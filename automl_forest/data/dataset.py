@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from automl_forest.contract.specs import Problem, Task
+from automl_forest.contract.specs import Metric, Problem, Task
+from automl_forest.data.deviance import deviance, floor_of
 from automl_forest.data.splits import SplitPlan
 from automl_forest.data.table import Table, are_classes
 
@@ -14,22 +15,33 @@ SMALLEST_PROBABILITY = 1e-7
 
 @dataclass(frozen=True)
 class Loss:
-    """The smooth loss that early stopping and blending minimise: log, squared or quantile."""
+    """The smooth loss that early stopping and blending minimise: log, squared, quantile or a Tweedie deviance."""
 
     quantile: float | None = None
+    power: float | None = None
+    floor: float = 0.0
+    """Under a deviance, the least that a member may predict."""
+
+    @classmethod
+    def of(cls, metric: Metric, y: np.ndarray) -> "Loss":
+        if metric.loss == "tweedie":
+            return cls(power=metric.power, floor=floor_of(y))
+        return cls(metric.quantile if metric.loss == "quantile" else None)
 
     def per_row(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
         return self.of_linear_term(y, self.linear_term(y, prediction))
 
     def linear_term(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
-        """The true class's probability, or the residual: all that the loss needs, and it blends as predictions do."""
+        """The true class's probability, the residual or the mean: all that the loss needs, and it blends linearly."""
         if are_classes(y):
             return np.take_along_axis(prediction, y[:, None], axis=1)
-        return y - prediction
+        return y - prediction if self.power is None else np.maximum(prediction, self.floor)
 
     def of_linear_term(self, y: np.ndarray, term: np.ndarray) -> np.ndarray:
         if are_classes(y):
             return -np.log(term[..., 0] + SMALLEST_PROBABILITY)
+        if self.power is not None:
+            return deviance(y, term, self.power).sum(axis=-1)
         if self.quantile is None:
             return np.square(term).sum(axis=-1)
         return np.maximum(self.quantile * term, (self.quantile - 1) * term).sum(axis=-1)
@@ -50,6 +62,8 @@ class Dataset:
     plan: SplitPlan
     loss: Loss
     unlabeled: Table | None = None
+    monotone: np.ndarray | None = None
+    """For each feature, 1 if values or the second class's probability may only rise with it, -1 if only fall, or 0."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -98,6 +112,9 @@ class Dataset:
                 not self.is_classification and y.min() >= 0 and np.mean((y - y.mean()) ** 3) > 0.8 * y.std() ** 3
             ),
             n_unlabeled=len(self.unlabeled or ()),
+            quantile=self.loss.quantile,
+            power=self.loss.power,
+            is_monotone=self.monotone is not None,
         )
 
 

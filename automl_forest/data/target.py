@@ -10,7 +10,7 @@ from sklearn.utils import column_or_1d
 
 from automl_forest.contract.cells import Cells, key
 from automl_forest.contract.errors import AutoForestError, listing
-from automl_forest.contract.specs import Task
+from automl_forest.contract.specs import Metric, Task
 from automl_forest.contract.storable import Storable
 from automl_forest.data.kinds.category import bare_number
 from automl_forest.data.kinds.number import LARGEST, Number, bounded
@@ -143,6 +143,19 @@ def read_values(y: Any, n_rows: int, log: bool) -> tuple[Target, np.ndarray]:
     if log:
         _refuse(values.min(axis=1) < 0, "This metric takes the target's logarithm, but it is negative")
     return Target("regression", values.shape[1], log=log), np.log1p(values) if log else values
+
+
+def check_amounts(y: np.ndarray, metric: Metric, weight: np.ndarray | None) -> None:
+    """Refuse the targets that have no Tweedie deviance."""
+    if metric.loss != "tweedie":
+        return
+    if not 1 <= metric.power <= 2:
+        raise AutoForestError(f"The power of {metric.name} must be from 1 to 2, not {metric.power!r}.")
+    _refuse(y.min(axis=1) < 0, f"{metric.name} is for counts and amounts, but the target is negative")
+    if metric.power == 2:
+        _refuse(y.min(axis=1) == 0, f"{metric.name} takes no zeros, unlike a power under 2, but the target is zero")
+    if not np.average(y, axis=0, weights=weight).all():
+        raise AutoForestError(f"{metric.name} needs a target above zero in some row that has any weight.")
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:

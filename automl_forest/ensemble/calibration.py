@@ -1,4 +1,4 @@
-"""Temperature scaling, which makes class probabilities mean what they say."""
+"""Temperature scaling, which makes class probabilities mean what they say, and a floor for counts and amounts."""
 
 from dataclasses import dataclass
 
@@ -36,6 +36,16 @@ class Calibration(Storable):
         fits = [_best_power(np.log(by_class + (each * prior)[:, None]), y, weights) for each in SMOOTHINGS]
         best = int(np.argmin([loss for loss, _ in fits]))
         return cls(SMOOTHINGS[best] * prior, fits[best][1])
+
+
+@dataclass
+class Floor(Storable):
+    """Keeps a member's counts or amounts above zero, whatever loss its learner was trained on."""
+
+    least: float
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return np.maximum(values, self.least)
 
 
 def calibrate(probabilities: np.ndarray, rows: np.ndarray, data: Dataset) -> tuple[Calibration, np.ndarray]:

@@ -1,8 +1,8 @@
 """Moves a blend towards some members and away from others.
 
 An average keeps the errors that its members share, such as being too smooth. A member that has more of such an
-error shows which way to go. So the blend's residuals are regressed on each member's difference from it, in values or
-in log probabilities, with a ridge penalty that keeps the step small where the evidence is weak.
+error shows which way to go. So the blend's residuals are regressed on each member's difference from it, in values, in
+log probabilities or in log ratios, with a ridge penalty that keeps the step small where the evidence is weak.
 """
 
 from collections.abc import Mapping, Sequence
@@ -25,6 +25,7 @@ LARGEST_RESIDUAL = 3.0
 """In standard deviations, so that a few outlying targets do not set the coefficients."""
 MOST_CELLS = 500_000
 PARTS = 5
+TINY = 1e-30
 
 
 @dataclass
@@ -36,6 +37,8 @@ class Correction(Storable):
     offset: np.ndarray
     span: np.ndarray | None
     """The least and the greatest targets, past which no value is pushed. None for probabilities."""
+    multiplies: bool = False
+    """Whether it models the logarithm of a ratio, as for counts and amounts, which so stay positive."""
 
     @property
     def members(self) -> np.ndarray:
@@ -47,12 +50,14 @@ class Correction(Storable):
         return replace(self, coefficients=self.coefficients[[*positions, -1]])
 
     def __call__(self, blend: np.ndarray, outputs: Mapping[int, np.ndarray]) -> np.ndarray:
-        terms = _terms(blend, [outputs[at] for at in self.members], in_logs=self.span is None)
+        own = [outputs[at] for at in self.members]
+        terms = _log_ratios(blend, own) if self.multiplies else _terms(blend, own, in_logs=self.span is None)
         step = sum(float(share) * term for share, term in zip(self.coefficients[[*self.members, -1]], terms))
         if self.span is None:
             odds = blend * softmax(step, axis=1)
             return odds / odds.sum(axis=1, keepdims=True)
-        return np.clip(blend + step + self.offset, np.minimum(self.span[0], blend), np.maximum(self.span[1], blend))
+        moved = blend * np.exp(step + self.offset) if self.multiplies else blend + step + self.offset
+        return np.clip(moved, np.minimum(self.span[0], blend), np.maximum(self.span[1], blend))
 
 
 def fit_correction(
@@ -86,12 +91,23 @@ class _Regression:
         sample = rows[::stride]
         y, blend, weights = data.y[sample], blend[sample], data.weights(sample)[:, None]
         weights = weights / (weights.mean() or 1.0)
-        terms = _terms(blend, [output[sample] for output in outputs], in_logs=data.is_classification)
+        outputs, power = [output[sample] for output in outputs], data.loss.power
+        self._multiplies = power is not None
+        terms = np.stack(_log_ratios(blend, outputs)) if power else _terms(blend, outputs, data.is_classification)
         if data.is_classification:
             is_true_class = y[:, None] == np.arange(data.n_outputs)
             residuals, precisions = weights * (is_true_class - blend), weights * blend
             terms -= (terms * blend).sum(axis=2, keepdims=True)
             self._bias, self._term_means, self._span = np.zeros(0), np.zeros((len(terms), 0)), None
+        elif power is not None:
+            precisions = weights * blend ** (2 - power) + TINY
+            factor = np.average(y / blend, axis=0, weights=precisions) + TINY
+            excess = y / blend / factor - 1
+            precisions /= np.mean(precisions * excess**2, axis=0) + TINY  # Pearson's estimate of the dispersion
+            residuals = precisions * excess
+            self._bias, self._term_means = np.log(factor), (precisions * terms).sum(axis=1) / precisions.sum(axis=0)
+            terms -= self._term_means[:, None]
+            self._span = np.array([y.min(axis=0), y.max(axis=0)])
         else:
             variance = np.mean(weights * (y - blend) ** 2) or 1.0
             largest = LARGEST_RESIDUAL * np.sqrt(variance)
@@ -111,7 +127,7 @@ class _Regression:
         hessian = np.sum([self._hessians[each] for each in parts], axis=0)
         gradient = np.sum([self._gradients[each] for each in parts], axis=0)
         coefficients = _ridge(hessian, gradient, self._is_free)
-        return Correction(coefficients, self._bias - coefficients @ self._term_means, self._span)
+        return Correction(coefficients, self._bias - coefficients @ self._term_means, self._span, self._multiplies)
 
 
 def _terms(blend: np.ndarray, outputs: Sequence[np.ndarray], in_logs: bool) -> np.ndarray:
@@ -121,6 +137,11 @@ def _terms(blend: np.ndarray, outputs: Sequence[np.ndarray], in_logs: bool) -> n
         terms = np.log(terms + FLOOR)
     terms[:-1] -= terms[-1]
     return terms
+
+
+def _log_ratios(blend: np.ndarray, outputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """The terms for counts and amounts. Each output is taken halfway to the blend, so that one near zero is no outlier."""
+    return [*(2 * np.log((1 + output / blend) / 2) for output in outputs), np.log(blend)]
 
 
 def _ridge(hessian: np.ndarray, gradient: np.ndarray, is_free: np.ndarray) -> np.ndarray:

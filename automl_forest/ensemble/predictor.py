@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from automl_forest.contract.specs import Task
 from automl_forest.contract.storable import Storable
 from automl_forest.data.table import Table
-from automl_forest.ensemble.calibration import Calibration
+from automl_forest.ensemble.calibration import Calibration, Floor
 from automl_forest.ensemble.correction import Correction
 from automl_forest.training.fitted import FittedFold
-from automl_forest.training.residuals import with_residuals
+from automl_forest.training.residuals import ResidualTask, with_residuals
 
 CHUNK_ROWS = 50_000
 FEWEST_THREADED_ROWS = 200
@@ -24,7 +23,7 @@ class FittedMember(Storable):
     """A member's fits, whose mean is its prediction."""
 
     folds: list[FittedFold]
-    calibration: Calibration | None
+    calibration: Calibration | Floor | None
 
 
 @dataclass
@@ -38,8 +37,8 @@ class MetaEncoder(Storable):
     """Narrows outputs that would be too wide."""
     screening_threshold: float | None
     """Rows whose top probability is above this leave the cascade."""
-    residual_task: Task | None = None
-    """The model's task, if the next layer's members predict the residuals of this layer's blend."""
+    residual_task: ResidualTask | None = None
+    """Set if the next layer's members predict the residuals of this layer's blend."""
 
     def __call__(self, outputs: Sequence[np.ndarray], blend: np.ndarray | None) -> np.ndarray:
         """The outputs themselves or, for a residual layer, the blend and their differences from it."""
@@ -68,6 +67,8 @@ class Layer(Storable):
     correction: Correction | None = None
     meta_encoder: MetaEncoder | None = None
     """None in the top layer."""
+    is_monotone: bool = False
+    """Whether it keeps monotone constraints, and so must never be given a correction."""
 
     @property
     def blended(self) -> set[int]:
@@ -148,7 +149,7 @@ class ForwardPass:
     n_jobs: int
     depth: int = 0
     meta_features: np.ndarray | None = None
-    residual_task: Task | None = None
+    residual_task: ResidualTask | None = None
     """Set while the next layer is a residual one."""
     stage_features: dict[int, np.ndarray] = field(default_factory=dict)
     rows: np.ndarray = field(init=False)
@@ -200,7 +201,7 @@ class ForwardPass:
         """That of a member of the next layer, from the mean of some of its folds' predictions."""
         mean = sum(predictions[1:], predictions[0]) / len(predictions)
         if self.residual_task:
-            mean = with_residuals(self.prediction[self.rows], mean, self.residual_task != "regression")
+            mean = with_residuals(self.prediction[self.rows], mean, self.residual_task)
         return member.calibration(mean) if member.calibration else mean
 
 

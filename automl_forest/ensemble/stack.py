@@ -32,6 +32,7 @@ class Stack:
     correction: Correction | None = None
     uncorrected: np.ndarray | None = None
     """The out-of-fold blend before its correction, if it has one."""
+    is_monotone: bool = False
 
     @classmethod
     def blend(
@@ -54,13 +55,13 @@ class Stack:
         oof = lower.oof.copy() if lower else np.full_like(outputs[0], np.nan)
         oof[rows] = blend
         weights, correction, uncorrected = weights[: len(candidates)], None, None
-        is_smooth = scorer.metric.loss in ("log", "squared")
-        if corrects and is_smooth and len(candidates) > 1 and len(rows) >= FEWEST_CORRECTED_ROWS:
+        is_monotone = data.monotone is not None
+        can_correct = scorer.metric.loss in ("log", "squared", "tweedie") and not is_monotone
+        if corrects and can_correct and len(candidates) > 1 and len(rows) >= FEWEST_CORRECTED_ROWS:
             uncorrected = oof
             correction, oof = fit_correction(uncorrected, outputs, weights > 0, rows, data)
-        return cls(
-            candidates, weights, calibration, oof, scorer.score(data, oof), lower, input, correction, uncorrected
-        )
+        score = scorer.score(data, oof)
+        return cls(candidates, weights, calibration, oof, score, lower, input, correction, uncorrected, is_monotone)
 
     @property
     def levels(self) -> list["Stack"]:
@@ -122,4 +123,5 @@ class Stack:
         return Model(layers)
 
     def _layer(self) -> Layer:
-        return Layer([each.fitted for each in self.candidates], self.weights, self.calibration, self.correction)
+        members = [each.fitted for each in self.candidates]
+        return Layer(members, self.weights, self.calibration, self.correction, is_monotone=self.is_monotone)

@@ -9,6 +9,7 @@ from automl_forest.data.dataset import Dataset
 from automl_forest.ensemble.candidate import Candidate
 from automl_forest.ensemble.predictor import MetaEncoder
 from automl_forest.training.inputs import MetaFeatures
+from automl_forest.training.residuals import residual_task
 
 MOST_META_FEATURES = 256
 FEWEST_UNSCREENED_ROWS = 500
@@ -52,7 +53,7 @@ class LayerInput:
             threshold = _screening_threshold(screen_by[active], data.y[active])
             if threshold is not None:
                 active &= screen_by.max(axis=1) <= threshold
-        encoder = MetaEncoder([], centre, projection, threshold, None if baseline is None else data.task)
+        encoder = MetaEncoder([], centre, projection, threshold, None if baseline is None else residual_task(data))
         return cls(sources, encoder, MetaFeatures(encoder(outputs, baseline), active, baseline))
 
 

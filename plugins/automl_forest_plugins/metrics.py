@@ -1,6 +1,7 @@
 """The metrics that are known by name."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -11,6 +12,8 @@ from automl_forest.contract.hooks import hookimpl
 from automl_forest.contract.specs import Metric
 
 Weights = np.ndarray | None
+of_probabilities = partial(Metric, takes="probabilities", greater_is_better=True, loss="log")
+error = partial(Metric, takes="values", greater_is_better=False)
 
 
 def log_loss(y: np.ndarray, probabilities: np.ndarray, sample_weight: Weights = None) -> float:
@@ -77,15 +80,38 @@ def pu_f1(y: np.ndarray, labels: np.ndarray, sample_weight: Weights = None) -> f
     return (both / known) ** 2 / flagged if both else 0.0
 
 
+def mean_deviance(power: float, y: np.ndarray, values: np.ndarray, sample_weight: Weights = None) -> float:
+    """scikit-learn's, averaged over the targets."""
+    score = _sklearn("mean_tweedie_deviance", power=power, sample_weight=sample_weight)
+    return float(np.mean([score(*pair) for pair in zip(y.reshape(len(y), -1).T, values.reshape(len(y), -1).T)]))
+
+
+def _map(k: float) -> Metric:
+    if not (k >= 1 and k % 1 == 0):
+        raise ValueError("the number of classes to rank must be a whole number from 1")
+    return of_probabilities("map", partial(map_at, int(k)), n_ranked=int(k), with_parameter=_map)
+
+
+def _pinball(quantile: float) -> Metric:
+    if not 0 < quantile < 1:
+        raise ValueError("the quantile must lie between 0 and 1")
+    function = _sklearn("mean_pinball_loss", alpha=quantile)
+    return error("pinball", function, loss="quantile", quantile=quantile, with_parameter=_pinball)
+
+
+def _tweedie(power: float) -> Metric:
+    if not 1 <= power <= 2:
+        raise ValueError("the power must be from 1 (poisson) to 2 (gamma)")
+    return error("tweedie", partial(mean_deviance, power), loss="tweedie", power=power, with_parameter=_tweedie)
+
+
 @hookimpl
 def metrics() -> Iterator[Metric]:
-    of_probabilities = partial(Metric, takes="probabilities", greater_is_better=True, loss="log")
     yield Metric("log_loss", log_loss, takes="probabilities", greater_is_better=False, loss="log")
     yield of_probabilities("roc_auc", _ranking("roc_auc_score"))
     yield of_probabilities("auc", _ranking("roc_auc_score"))
     yield of_probabilities("average_precision", _ranking("average_precision_score"), of_positive=True)
-    for k in range(1, 13):
-        yield of_probabilities(f"map@{k}", partial(map_at, k))
+    yield _map(3)
 
     def of_labels(name: str, function: Callable[..., float], decision: Any = "tuned", **more: Any) -> Metric:
         score = _of_confusion(function)
@@ -101,18 +127,16 @@ def metrics() -> Iterator[Metric]:
     yield of_labels("mcc", _sklearn("matthews_corrcoef"))
     yield of_labels("quadratic_kappa", _sklearn("cohen_kappa_score", weights="quadratic"), "ordinal")
 
-    error = partial(Metric, takes="values", greater_is_better=False)
     yield error("rmse", rmse, loss="squared")
     yield error("mse", _sklearn("mean_squared_error"), loss="squared")
     yield error("rmsle", rmsle, loss="squared", log_target=True)
     yield error("mae", _sklearn("mean_absolute_error"), loss="quantile")
     yield error("mape", _sklearn("mean_absolute_percentage_error"), loss="quantile", row_weight=_inverse_size)
     yield Metric("r2", _sklearn("r2_score"), takes="values", greater_is_better=True, loss="squared")
-    yield error("pinball", _sklearn("mean_pinball_loss"), loss="quantile")
-    for quantile in (0.01, 0.025, *(step / 20 for step in range(1, 20)), 0.975, 0.99):
-        yield error(
-            f"pinball@{quantile}", _sklearn("mean_pinball_loss", alpha=quantile), loss="quantile", quantile=quantile
-        )
+    yield _pinball(0.5)
+    yield _tweedie(1.5)
+    yield replace(_tweedie(1), name="poisson", with_parameter=None)
+    yield replace(_tweedie(2), name="gamma", with_parameter=None)
 
 
 def _inverse_size(y: np.ndarray) -> np.ndarray:

@@ -22,6 +22,8 @@ def imitate(layer: Layer, outputs: Mapping[int, np.ndarray], below: np.ndarray |
     weights = np.zeros(len(layer.members))
     weights[list(outputs)] = _convex_weights(np.array([distance.deviation(each) for each in options]))[: len(outputs)]
     plain = replace(layer, weights=weights, correction=None)
+    if layer.is_monotone:
+        return plain
     blend = plain.blend(outputs, below)
     correction = _correction(blend, outputs, len(weights), distance)
     helps = distance(correction(blend, outputs)) < (1 - SMALLEST_FALL) * distance(blend)

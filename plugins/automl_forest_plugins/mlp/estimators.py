@@ -18,7 +18,7 @@ from automl_forest_plugins.inputs import TABLE, check_rows
 
 from .columns import Columns
 from .network import Network, initial_weights
-from .objectives import Classes, Histogram, Objective, Values
+from .objectives import Classes, Deviance, Histogram, Objective, Values
 from .optimiser import MATRIX_RULES
 from .sizing import usual_batch_size
 from .training import Trainer
@@ -159,8 +159,12 @@ class MLPRegressor(RegressorMixin, MLP):
         categorical: ArrayLike | None = None,
         monitor: Monitor | None = None,
         quantile: float | None = None,
+        power: float | None = None,
     ) -> Self:
-        """Train for the mean, or for a ``quantile``. ``categorical`` masks the columns that hold codes."""
+        """Train for the mean, for a ``quantile``, or on the Tweedie deviance of a ``power``.
+
+        ``categorical`` masks the columns that hold codes.
+        """
         self._validate_params()
         if quantile is not None:
             check_scalar(quantile, "quantile", Real, min_val=0, max_val=1, include_boundaries="neither")
@@ -168,6 +172,11 @@ class MLPRegressor(RegressorMixin, MLP):
         self.target_shape_ = targets.shape[1:]
         targets = targets.reshape(len(table), -1).astype(np.float64)
         table, targets, weight = _weighted_rows(table, targets, sample_weight)
+        if power is not None:
+            check_scalar(power, "power", Real, min_val=1, max_val=2)
+            if quantile is not None or targets.min() < 0:
+                raise ValueError("A Tweedie power takes no quantile, and no negative target.")
+            return self._train(table, targets, weight, Deviance(targets, weight, power), categorical, monitor)
         is_one_mean = quantile is None and targets.shape[1] == 1
         objective = Histogram(targets, weight) if is_one_mean else Values(targets, weight, quantile)
         return self._train(table, targets, weight, objective, categorical, monitor)

@@ -7,6 +7,9 @@ from automl_forest_plugins.compiled import lean_kernel
 
 from .sizing import BINS
 
+LOWEST_OUTPUT = -12.0
+"""Of a logarithm, so that the pull of a row that was thought impossible stays finite."""
+
 
 class Classes(Storable):
     """Cross-entropy on the softmax of the outputs."""
@@ -96,7 +99,32 @@ class Histogram(Values):
         return np.interp(targets, self.centres, np.arange(len(self.centres)))
 
 
-Objective = Classes | Values
+class Deviance(Storable):
+    """The Tweedie deviance of counts or amounts. An output is the logarithm of a multiple of the target's mean."""
+
+    decay = 1.0
+
+    def __init__(self, y: np.ndarray, weight: np.ndarray, power: float) -> None:
+        self.power = power
+        mean = np.average(y, axis=0, weights=weight)
+        self.mean = np.where(mean > 0, mean, 1)
+        self.highest_output = np.log(np.maximum(y.max(axis=0) / self.mean, np.exp(LOWEST_OUTPUT)))
+        self.baseline = np.zeros(y.shape[1])
+        self.variance = float(np.average((y / self.mean - 1) ** 2, axis=0, weights=weight).sum())
+
+    def predict(self, outputs: np.ndarray) -> np.ndarray:
+        """Positive values in the targets' own units, and no greater than the greatest of them."""
+        return np.exp(np.clip(outputs, LOWEST_OUTPUT, self.highest_output)) * self.mean
+
+    def errors(self, outputs: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Pearson's residuals, and the gradient of half of each row's deviance."""
+        multiples = self.predict(outputs) / self.mean
+        differences = multiples - y / self.mean
+        residuals, gradient = differences / multiples ** (self.power / 2), differences * multiples ** (1 - self.power)
+        return residuals.astype(outputs.dtype), gradient.astype(outputs.dtype)
+
+
+Objective = Classes | Values | Deviance
 
 
 def softmax(outputs: np.ndarray) -> np.ndarray:
