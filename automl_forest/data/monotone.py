@@ -8,7 +8,7 @@ import numpy as np
 
 from automl_forest.contract.errors import AutoForestError, how_to_declare, listing
 from automl_forest.contract.registry import Registry
-from automl_forest.contract.specs import Problem
+from automl_forest.data.dataset import Dataset
 from automl_forest.data.kinds import Number
 from automl_forest.data.names import require
 from automl_forest.data.schema import Schema
@@ -39,12 +39,12 @@ def read_monotone(monotone: Any, schema: Schema, target: Target) -> np.ndarray |
     return signs if target.positive == 1 else -signs
 
 
-def monotone_notes(problem: Problem, registry: Registry) -> list[str]:
+def monotone_notes(data: Dataset, registry: Registry) -> list[str]:
     """What the constraints cost."""
-    if not problem.is_monotone:
+    if data.monotone is None:
         return []
     specs = [*map(registry.learner, registry.names("learner")), *map(registry.stage, registry.names("stage"))]
-    able = listing([spec.name for spec in specs if not spec.breaks_monotone(problem)], most=20)
+    able = listing([spec.name for spec in specs if not spec.breaks_monotone(data.problem)], most=20)
     return [f"To stay monotone, the model has one layer and no correction, and can use only {able}."]
 
 

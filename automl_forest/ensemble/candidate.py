@@ -63,7 +63,9 @@ class Candidate(Storable):
         validated, refitted = models[: job.n_scoring_fits], models[job.n_scoring_fits :]
         fitted = FittedMember([model for model in refitted or validated if model], calibration)
         if data.monotone is not None and not keeps_monotone(fitted.folds, data):
-            raise AutoForestError(f"{job.member} broke the monotone constraints, with the parameters {job.member.params}.")
+            raise AutoForestError(
+                f"{job.member} broke the monotone constraints, with the parameters {job.member.params}."
+            )
         by_fold = [] if job.is_out_of_bag else validated
         return cls(job.member, job.depth, fitted, oof, job.seconds_spent, by_fold, residuals)
 

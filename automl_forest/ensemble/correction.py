@@ -140,7 +140,7 @@ def _terms(blend: np.ndarray, outputs: Sequence[np.ndarray], in_logs: bool) -> n
 
 
 def _log_ratios(blend: np.ndarray, outputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """The terms for counts and amounts. Each output is taken halfway to the blend, so that one near zero is no outlier."""
+    """The terms for counts and amounts. An output is taken halfway to the blend, or one near zero would dominate."""
     return [*(2 * np.log((1 + output / blend) / 2) for output in outputs), np.log(blend)]
 
 

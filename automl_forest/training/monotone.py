@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from automl_forest.contract.errors import AutoForestError, listing
+from automl_forest.contract.registry import Registry
 from automl_forest.contract.specs import Component, Problem
 from automl_forest.data.dataset import Dataset
 from automl_forest.training.fitted import FittedFold
-from automl_forest.training.forms import DenseEncoder
 
 SWEEPS, FEWEST_SWEEPS, SWEEP_STEPS = 40, 4, 16
 """The sweeps are shared by all the constrained features."""
@@ -21,22 +21,23 @@ ROUNDING = 1e-6
 """A fall of this share of the largest prediction is float32's, and not the model's."""
 
 
-def refuse_breakers(components: Iterable[Component], problem: Problem, depth: int = 0) -> None:
-    """Refuse the learners and stages, or the layer, that would not keep the constraints."""
+def refuse_breakers(components: Iterable[Component], problem: Problem) -> None:
+    """Refuse the learners and stages that would not keep the constraints."""
     if breakers := [each.name for each in components if each.breaks_monotone(problem)]:
         loss = " under a quantile loss" if problem.quantile is not None else ""
-        raise AutoForestError(f"{listing(breakers)} cannot keep monotone constraints{loss}; leave out one or the other.")
-    if depth and problem.is_monotone:
-        raise AutoForestError("An upper layer cannot keep monotone constraints; ask for one, with no final_learner.")
+        raise AutoForestError(
+            f"{listing(breakers)} cannot keep monotone constraints{loss}; leave out one or the other."
+        )
 
 
-def signs_of_input(signs: np.ndarray | None, n_columns: int, encoder: DenseEncoder | None = None) -> np.ndarray | None:
-    """The constraints on an input of this width, which starts with the table's own features. The rest are free."""
-    if signs is None:
-        return None
-    if encoder:  # It puts the numbers first.
-        signs = signs[encoder.numeric[encoder.numeric < len(signs)]]
-    return np.pad(signs, (0, n_columns - len(signs)))
+def refuse_upper_layers(n_layers: int) -> None:
+    if n_layers > 1:
+        raise AutoForestError("Upper layers cannot keep monotone constraints; use max_layers=1 and no final_learner.")
+
+
+def learners_that_keep_monotone(registry: Registry, problem: Problem) -> list[str]:
+    learners = map(registry.learner, registry.names("learner"))
+    return [each.name for each in learners if each.suits(problem) and each.builder(problem.task)]
 
 
 def keeps_monotone(folds: Sequence[FittedFold], data: Dataset) -> bool:

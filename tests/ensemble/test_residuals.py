@@ -53,7 +53,7 @@ def test_the_residuals_of_a_blend_lead_back_to_the_truth(task):
     wrong = truth + 1 if task == "regression" else 0.8 * truth + 0.2 * np.eye(len(truth))[0]
     blend = np.tile(wrong, (len(y), 1))
     step = np.tile(residual_dataset(data, blend).y.mean(axis=0), (len(y), 1))
-    mended = with_residuals(blend, step, data.is_classification)[0]
+    mended = with_residuals(blend, step, data.task)[0]
     assert np.abs(mended - truth).max() < 0.3 * np.abs(wrong - truth).max()
 
 
