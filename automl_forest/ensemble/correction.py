@@ -23,6 +23,8 @@ SMALLEST_GAIN = 0.5
 """The log likelihood that a member with no weight in the blend must add, since it slows prediction."""
 LARGEST_RESIDUAL = 3.0
 """In standard deviations, so that a few outlying targets do not set the coefficients."""
+LARGEST_FACTOR = 2.0
+"""For the level of counts or amounts, so that a stretch of rows without events does not set it to zero."""
 MOST_CELLS = 500_000
 PARTS = 5
 TINY = 1e-30
@@ -101,13 +103,13 @@ class _Regression:
             self._bias, self._term_means, self._span = np.zeros(0), np.zeros((len(terms), 0)), None
         elif power is not None:
             precisions = weights * blend ** (2 - power) + TINY
-            factor = np.average(y / blend, axis=0, weights=precisions) + TINY
+            factor = np.clip(np.average(y / blend, axis=0, weights=precisions), 1 / LARGEST_FACTOR, LARGEST_FACTOR)
             excess = y / blend / factor - 1
             precisions /= np.mean(precisions * excess**2, axis=0) + TINY  # Pearson's estimate of the dispersion
             residuals = precisions * excess
             self._bias, self._term_means = np.log(factor), (precisions * terms).sum(axis=1) / precisions.sum(axis=0)
             terms -= self._term_means[:, None]
-            self._span = np.array([y.min(axis=0), y.max(axis=0)])
+            self._span = np.maximum([y.min(axis=0), y.max(axis=0)], data.loss.floor)
         else:
             variance = np.mean(weights * (y - blend) ** 2) or 1.0
             largest = LARGEST_RESIDUAL * np.sqrt(variance)

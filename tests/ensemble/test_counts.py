@@ -140,6 +140,14 @@ def test_the_distance_foretells_the_rise_in_the_deviance(metric):
     assert np.square(distance.deviation(other)).sum() == pytest.approx(rise, rel=0.35)
 
 
+def test_a_first_stretch_without_events_does_not_ruin_the_correction():
+    X, y, _, mean = claims(1, 1600)
+    data, truth = dataset("poisson", X, np.where(X.index < 100, 0, y), None), mean[:, None]
+    data = replace(data, plan=replace(data.plan, ordered=True))
+    _, corrected = fit_correction(truth, [truth, truth**0.5], np.array([True, False]), np.arange(len(y)), data)
+    assert data.total_loss(truth) < data.total_loss(corrected) < 1.1 * data.total_loss(truth)
+
+
 def test_a_search_takes_several_targets():
     X, y, weight, mean = claims(1)
     model = search(AutoForestRegressor, metric="tweedie").fit(X, np.column_stack([y, 100 * y[::-1]]), weight)
