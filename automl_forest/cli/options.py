@@ -18,7 +18,7 @@ TimeLimit = Annotated[
 Trials = Annotated[int | None, Option(min=1, help="How many members to try.")]
 Targets = Annotated[list[str] | None, Option("--target", help="The column to predict; repeat it for several.")]
 Task = Annotated[str | None, Option(help="classification or regression; by default the metric or the values decide.")]
-MetricName = Annotated[str | None, Option(help="Such as roc_auc, log_loss, accuracy, rmse, rmsle or mae.")]
+MetricName = Annotated[str | None, Option(help="Such as roc_auc, log_loss, accuracy, rmse, rmsle, mae or poisson.")]
 Group = Annotated[str | None, Option(help="A column whose equal rows are never split between folds.")]
 Time = Annotated[
     str | None, Option("--time", help="A column of dates or numbers; models then learn only from the past.")
@@ -48,6 +48,12 @@ Columns = Annotated[
         metavar="NAME=KIND",
         help="How to read a column: number, category, date, duration, text or ignore, or a spelling: "
         "decimal-comma, decimal-point, day-first, month-first or case-sensitive. May be repeated.",
+    ),
+]
+Monotone = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME=SIGN", help="A column with which predictions may only rise (1) or fall (-1). May be repeated."
     ),
 ]
 Spellings = Annotated[
@@ -81,6 +87,18 @@ def declarations(pairs: list[str] | None) -> dict[str, str]:
     return {name: kind.strip().lower() for name, _, kind in (pair.rpartition("=") for pair in pairs or ())}
 
 
+def directions(pairs: list[str] | None) -> dict[str, int] | None:
+    """``monotone=`` from the ``--monotone`` options."""
+    found: dict[str, int] = {}
+    for pair in pairs or ():
+        name, _, sign = pair.rpartition("=")
+        if not name or sign.strip() not in ("1", "+1", "-1", "0"):
+            raise AutoForestError(f"--monotone takes NAME=1 or NAME=-1, as in age=1, not {pair!r}.")
+        if found.setdefault(name, int(sign)) != int(sign):
+            raise AutoForestError(f"--monotone gives {name!r} two directions.")
+    return found or None
+
+
 @contextmanager
 def estimator_settings(options: dict[str, Any], started: float) -> Iterator[dict[str, Any]]:
     """The estimator's parameters from a command's options, with a Dask client that is closed afterwards."""
@@ -93,6 +111,7 @@ def estimator_settings(options: dict[str, Any], started: float) -> Iterator[dict
     settings |= {"pos_label": options["positive"], "threshold": options["threshold"]}
     settings |= {name: comma_list(options[name]) for name in ("learners", "stages") if options[name] is not None}
     settings |= {"random_state": options["seed"], "run_dir": options["run_dir"] or Path(f"{options['out']}.run")}
+    settings["monotone"] = directions(options["monotone"])
     settings["trust_run_dir"] = options["trust"]
     if options["recipe"]:
         settings["recipe"] = read_recipe_file(options["recipe"])

@@ -69,7 +69,12 @@ class Registry:
         return self._find("stage", name)
 
     def metric(self, name: str) -> Metric:
-        return self._find("metric", name.lower())
+        """By its own name or, as in ``tweedie@1.3``, by that of a metric that takes a parameter."""
+        name = name.lower()
+        family, has_parameter, parameter = name.partition("@")
+        if has_parameter and ("metric", name) not in self.specs:
+            return self._find("metric", family).at(parameter)
+        return self._find("metric", name)
 
     def column_kinds(self) -> dict[str, Any]:
         """The `Column` subclass of each kind that a plugin adds."""
@@ -78,7 +83,7 @@ class Registry:
     def automatic_stages(self, problem: Problem) -> list[str]:
         """The stages that every member gets on this problem."""
         stages = map(self.stage, self.names("stage"))
-        return [stage.name for stage in stages if stage.automatic and not stage.unsuitable(problem)]
+        return [stage.name for stage in stages if stage.automatic and stage.suits(problem)]
 
     def starts(self, learners: Iterable[str], problem: Problem) -> list[Start]:
         """These learners' own starts, and those that other plugins offer for them."""

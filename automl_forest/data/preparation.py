@@ -12,13 +12,14 @@ from automl_forest.data import custom_metrics
 from automl_forest.data.dataset import Dataset, Loss
 from automl_forest.data.fingerprint import fingerprint
 from automl_forest.data.leaks import leaking_features
+from automl_forest.data.monotone import monotone_notes, read_monotone
 from automl_forest.data.notes import column_notes, serial_date_warnings
 from automl_forest.data.raw import Input, Raw, as_raw
 from automl_forest.data.repeats import copies
 from automl_forest.data.schema import Schema
 from automl_forest.data.scoring import Scorer
 from automl_forest.data.splits import plan_splits, strata_of
-from automl_forest.data.target import read_classes, read_groups, read_values, read_weights
+from automl_forest.data.target import check_amounts, read_classes, read_groups, read_values, read_weights
 
 
 @dataclass
@@ -54,6 +55,7 @@ def prepare(
     stages: Iterable[str] = (),
     columns: Mapping[Any, str] | None = None,
     pos_label: Any = None,
+    monotone: Mapping[Any, int] | None = None,
 ) -> Prepared:
     """``choose_folds(rows, features, outputs)`` says into how many parts to cut, and how many to hold out."""
     known = custom_metrics.described(metric, registry, classifies)
@@ -73,6 +75,7 @@ def prepare(
     weight = training_weight = read_weights(sample_weight, n_rows)
     if known.row_weight:
         training_weight = read_weights(known.row_weight(y) * (1 if weight is None else weight), n_rows)
+    check_amounts(y, known, training_weight)
 
     groups = read_groups(groups, n_rows)
     by_time = isinstance(cv, str) and cv == "time"
@@ -91,7 +94,8 @@ def prepare(
     features = schema.features
     if leaks := [features[at] for at in leaking_features(table.values, y) if features]:
         warnings.append(f"The target can be read from {listing(leaks)}; if that is a leak, leave it out.")
-    loss = Loss(known.quantile if known.loss == "quantile" else None)
+    loss, signs = Loss.of(known, y), read_monotone(monotone, schema, target)
     unlabeled = None if X_unlabeled is None else schema.encode(as_raw(X_unlabeled))
-    data = Dataset(table, y, weight, training_weight, target.task, target.n_outputs, plan, loss, unlabeled)
+    data = Dataset(table, y, weight, training_weight, target.task, target.n_outputs, plan, loss, unlabeled, signs)
+    notes += monotone_notes(data, registry)
     return Prepared(schema, data, Scorer(known, target), source.raw, notes, warnings)

@@ -150,7 +150,7 @@ class AutoForestClassifier(Classifier, AutoForest):
     trust_run_dir : whether code that the folder holds, such as a notebook's learner, may be loaded from it.
     executor : ``"processes"`` (the default), ``"threads"`` or a Dask client.
     search_settings : other thresholds for the search's policy, for experiments.
-    columns, metric, pos_label, threshold, cv, refits, plugins : as in `CascadeClassifier`.
+    columns, monotone, metric, pos_label, threshold, cv, refits, plugins : as in `CascadeClassifier`.
     n_jobs, memory_limit, random_state, verbose : likewise.
     """
 

@@ -60,6 +60,7 @@ class Estimator(Saveable, BaseEstimator):
     learners: Sequence[Any] | str | None = None
     stages: Sequence[Any] | str | None = None
     columns: Mapping[Any, str] | None = None
+    monotone: Mapping[Any, int] | None = None
     metric: Any = None
     pos_label: Any = None
     threshold: float | None = None
@@ -93,6 +94,8 @@ class Estimator(Saveable, BaseEstimator):
         simple = {name: value for name, value in self.get_params(deep=False).items() if _is_simple(value)}
         if self.columns:
             simple["columns"] = {str(name): kind for name, kind in self.columns.items()}
+        if self.monotone:
+            simple["monotone"] = {str(name): direction for name, direction in self.monotone.items()}
         return simple | {name: value for name, value in vars(self).items() if name == "result_"}
 
     __reduce__ = object.__reduce__  # type: ignore[assignment]  # A pickle keeps the rest too.
@@ -209,6 +212,7 @@ class Estimator(Saveable, BaseEstimator):
             choose_folds=choose_folds,
             stages=stages,
             columns=self.columns,
+            monotone=self.monotone,
             pos_label=self.pos_label,
         )
         if self.threshold is not None:

@@ -21,6 +21,7 @@ from automl_forest.model.diagnostics import importance_by_column
 from automl_forest.runtime.choice import open_scheduler
 from automl_forest.runtime.resources import cores
 from automl_forest.training import fits
+from automl_forest.training.monotone import learners_that_keep_monotone, refuse_upper_layers
 from automl_forest.training.trainer import Trainer
 
 DEEP_FOREST = ("random_forest", "random_forest", "extra_trees", "extra_trees")
@@ -72,6 +73,8 @@ class Cascade(TransformerMixin, Estimator):
             prepared = self._prepare(arguments, registry, self._seed(), used_stages, lambda *_: (FOLDS, FOLDS))
             data = prepared.data
             all_stages = registry.automatic_stages(data.problem) + stages
+            if data.monotone is not None and self.learners is None:
+                learners = learners_that_keep_monotone(registry, data.problem)
 
             def members(names: list[str]) -> list[Member]:
                 return [Member(name, stages={stage: {} for stage in all_stages}) for name in names]
@@ -79,6 +82,9 @@ class Cascade(TransformerMixin, Estimator):
             # A recipe is fitted as it is written, unless more layers are asked for.
             max_layers = self.max_layers or len(written) or MAX_LAYERS
             layers = [_told_apart(layer) for layer in written[:max_layers] or [members(learners)]]
+            if data.monotone is not None:
+                refuse_upper_layers(max(len(layers), self.max_layers or 1) + len(last))
+                max_layers = 1
             with self._logging(prepared, Log(registry, lambda: time.monotonic() - started)) as log:
                 grower = Grower(
                     Trainer(data, registry, scheduler, self.refits),
@@ -114,6 +120,7 @@ class CascadeClassifier(Classifier, Cascade):
     final_learner : one more layer of just this learner, such as ``"lightgbm"``.
     screening : whether confident rows skip the upper layers.
     columns : how to read some columns, as in ``{"zip": "category"}``; also number, date, duration, text, ignore.
+    monotone : the columns with which the prediction may only rise or only fall, as in ``{"age": 1, "price": -1}``.
     pos_label : of two classes, the positive one; by default true, yes or 1, and otherwise the rarer.
     threshold : the probability from which `predict` gives the positive class. It can be set with no new fit.
     metric : a name, a `Metric`, a scorer or ``f(y_true, y_pred)``; ``"log_loss"`` by default.

@@ -88,6 +88,7 @@ def _as_learner(estimator: Any, name: str, registry: Registry) -> Learner:
         regressor=None if has_tags and is_classifier(estimator) else Clones(estimator),
         form=like.form,
         out_of_bag=like.out_of_bag,
+        keeps_monotone=like.keeps_monotone,
         cost=_cost_of(estimator, like),
     )
 
@@ -104,6 +105,7 @@ def _as_stage(estimator: Any, name: str, registry: Registry) -> Stage:
         supervised=is_supervised(like, estimator.get_params()),
         replaces_input=like.replaces_input,
         needs_every_column=like.needs_every_column,
+        keeps_monotone=like.keeps_monotone,
         cost=_cost_of(estimator, like),
     )
 

@@ -44,6 +44,7 @@ CORE_TYPES = {
         "fitted_learner": "training.fitted:FittedLearner",
         "fitted_member": "ensemble.predictor:FittedMember",
         "fitted_stage": "training.stages:FittedStage",
+        "floor": "ensemble.calibration:Floor",
         "layer": "ensemble.predictor:Layer",
         "member": "contract.recipe:Member",
         "model": "ensemble.predictor:Model",

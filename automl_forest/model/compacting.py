@@ -45,6 +45,8 @@ def compact(result: Result, table: Table, tolerance: float, without: Collection[
 def _error(result: Result) -> Error:
     if result.target.task != "regression":
         return Error.of_probabilities(result.oof)
+    if "deviance" in result.diagnostics:
+        return Error.of_values(result.diagnostics["deviance"], result.diagnostics["power"])
     if "rmse" in result.diagnostics:
         return Error.of_values(result.diagnostics["rmse"])
     # Earlier files have only the first target's deciles. They miss heavy tails, so more is kept than need be.
@@ -94,7 +96,7 @@ def _note(
     )
     speed = costs.total(result.model) / chosen.cost
     left_out = f", without {listing(sorted(without))}" if without else ""
-    loss = "RMSE" if result.target.task == "regression" else "log loss"
+    loss = _error(result).name
     excess = f", which is past the tolerance of {tolerance:.2%}" if chosen.distance > tolerance else ""
     return (
         f"Compacted to {n_kept} of {n_all} fitted models{left_out}: about {speed:.1f} times as quick. "

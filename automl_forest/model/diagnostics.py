@@ -11,6 +11,7 @@ from automl_forest.data.dataset import Dataset
 from automl_forest.data.preparation import Prepared
 from automl_forest.data.scoring import Decision, Scorer, covered
 from automl_forest.data.table import Table
+from automl_forest.ensemble.compaction.distance import Error
 from automl_forest.ensemble.predictor import Model
 from automl_forest.ensemble.stack import Stack
 from automl_forest.model.evaluation import evaluate
@@ -28,6 +29,8 @@ def summarise(
 ) -> dict[str, Any]:
     """The numbers behind the report's headline and its charts. ``threshold`` is the user's, if there is one."""
     found = evaluate(data, oof, scorer, decision)
+    if data.loss.power is not None:
+        found |= {"deviance": Error.of(data, oof).size, "power": data.loss.power}
     rows, target = covered(oof), scorer.target
     y, oof = data.y[rows], oof[rows]
     if decision is None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from automl_forest.data.dataset import Dataset
-from automl_forest.data.scoring import Scorer, covered
+from automl_forest.data.scoring import Scorer
 from automl_forest.data.table import Table
 from automl_forest.ensemble.candidate import Candidate
 from automl_forest.ensemble.compaction.costs import Costs
@@ -34,7 +34,7 @@ class Bounds:
 
     def thinned(self, stack: Stack, tolerance: float, seconds: float) -> Stack:
         """With fewer folds of each member. Past the seconds, it looks at no further batch of rows."""
-        model = thin(stack.model(), self._batches(seconds), self._error(stack), tolerance, self.n_jobs)
+        model = thin(stack.model(), self._batches(seconds), Error.of(self.data, stack.oof), tolerance, self.n_jobs)
         lower = None
         for level in _with_members(stack, model, [range(len(layer.members)) for layer in model.layers]):
             lower = replace(level, lower=lower)
@@ -44,7 +44,7 @@ class Bounds:
         """The nearest imitation that is within the limit. Its members are blended anew, so its scores are its own."""
         whole = stack.model()
         costs = Costs.in_seconds(whole, latency.row)
-        selection = Selection(whole, next(self._batches(0)), self._error(stack), costs, self.n_jobs)
+        selection = Selection(whole, next(self._batches(0)), Error.of(self.data, stack.oof), costs, self.n_jobs)
         imitations = sorted(selection.imitations(NEGLIGIBLE), key=lambda each: each.distance)
         likely = (each for each in imitations if 1000 * each.cost <= latency.room and latency.allows(each.model))
         if (chosen := next(likely, None)) is None:
@@ -59,12 +59,6 @@ class Bounds:
         candidates = stack.levels[0].candidates
         best = min(candidates, key=lambda each: (not latency.admits(each), self.data.total_loss(each.oof)))
         return replace(best, fitted=replace(best.fitted, folds=best.fitted.folds[-1:]))
-
-    def _error(self, stack: Stack) -> Error:
-        if self.data.is_classification:
-            return Error.of_probabilities(stack.oof)
-        rows = covered(stack.oof)
-        return Error.of_values(np.sqrt(np.mean((self.data.y[rows] - stack.oof[rows]) ** 2, axis=0)))
 
     def _batches(self, seconds: float) -> Iterator[Table]:
         started = time.monotonic()

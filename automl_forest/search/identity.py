@@ -41,6 +41,7 @@ class Identities:
         """Of the table's features."""
         rest = array_digest(data.y, data.training_weight, data.plan.groups, *_arrays(data.unlabeled), *fold_rows(data))
         self._context = [self.reading, rest, data.plan.seed, trainer.refits, code_digest(scorer)]
+        self._context.append(array_digest(data.monotone))
         self._definitions: dict[tuple[str, str], str] = {}
 
     def of(self, member: Member, depth: int, sources: Sequence[str] = ()) -> str:

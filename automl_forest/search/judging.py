@@ -18,7 +18,7 @@ from automl_forest.search.pruning import Gain, has_enough_members, is_hopeless
 from automl_forest.search.records import HOPELESS, Attempt
 from automl_forest.search.state import State
 from automl_forest.training.job import Job
-from automl_forest.training.residuals import with_residuals
+from automl_forest.training.residuals import residual_task, with_residuals
 
 
 class Dropped(Exception):
@@ -102,7 +102,7 @@ class Judge:
         """Its rows, and their predictions as they would enter a blend."""
         data, rows, prediction = self.data, job.outputs[0].rows, job.outputs[0].prediction
         if job.baseline is not None:
-            return rows, with_residuals(_below(job, best)[rows], prediction, data.is_classification)
+            return rows, with_residuals(_below(job, best)[rows], prediction, residual_task(data))
         if data.is_classification and len(rows):
             return rows, Calibration.fit(prediction, data.y[rows], data.weights(rows))(prediction)
         return rows, prediction

@@ -11,7 +11,7 @@ from automl_forest.search.state import State
 
 
 def can_stack(data: Dataset, settings: SearchSettings) -> bool:
-    return len(data) >= settings.fewest_stacked_rows and len(data.plan.folds) > 2
+    return len(data) >= settings.fewest_stacked_rows and len(data.plan.folds) > 2 and data.monotone is None
 
 
 def n_layers_for_trials(state: State, settings: SearchSettings) -> int:

@@ -6,6 +6,7 @@ from automl_forest.contract.errors import AutoForestError
 from automl_forest.contract.recipe import Member
 from automl_forest.contract.registry import Registry
 from automl_forest.contract.specs import Params, Problem
+from automl_forest.training.monotone import refuse_breakers
 
 
 class SearchSpace:
@@ -16,9 +17,10 @@ class SearchSpace:
     ) -> None:
         self.registry, self.problem = registry, problem
         if learners is None:
-            learners = [name for name in registry.names("learner") if not registry.learner(name).unsuitable(problem)]
+            learners = [name for name in registry.names("learner") if registry.learner(name).suits(problem)]
         if stages is None:
-            stages = [name for name in registry.names("stage") if not registry.stage(name).unsuitable(problem)]
+            stages = [name for name in registry.names("stage") if registry.stage(name).suits(problem)]
+        refuse_breakers([*map(registry.learner, learners), *map(registry.stage, stages)], problem)
         self.learners = [name for name in dict.fromkeys(learners) if registry.learner(name).builder(problem.task)]
         if not self.learners:
             raise AutoForestError(f"None of the learners can do a {problem.task} task.")

@@ -15,6 +15,7 @@ from automl_forest.training.adapters import Constant, PerTarget, accepted, make,
 from automl_forest.training.fitted import FittedLearner
 from automl_forest.training.forms import DenseEncoder
 from automl_forest.training.inputs import MemberInput
+from automl_forest.training.signs import signs_of_input
 
 Targets = slice
 """The columns of a regression target that one estimator learns."""
@@ -116,6 +117,8 @@ class Fitter:
             estimator.fit,
             sample_weight=pick(data.training_weight, self._rows),
             groups=pick(data.plan.groups, self._rows),
+            monotone=signs_of_input(data.monotone, self._X.shape[1], self.fitted.encoder),
+            power=None if self.fitted.target_transformer else data.loss.power,
             categorical=None if self.fitted.encoder else self._inputs.categorical,
             quantile=data.loss.quantile,
             monitor=monitor,

@@ -12,6 +12,7 @@ from automl_forest.data.dataset import Dataset, pick
 from automl_forest.data.table import Table
 from automl_forest.training.adapters import accepted, make
 from automl_forest.training.forms import DenseEncoder
+from automl_forest.training.signs import signs_of_input
 
 INNER_FOLDS = 5
 
@@ -83,6 +84,8 @@ class StageFit:
         """Fit the transformer, and give the training rows features that were made without their own labels."""
         transformer, supervised = fitted.transformer, is_supervised(self.stage, self.params)
         folds = data.plan.split(INNER_FOLDS, rows, salt=1) if supervised else None
+        reads_features = self.stage.form in ("codes", "dense")
+        signs = signs_of_input(data.monotone, X.shape[1], fitted.encoder) if reads_features else None
 
         def call(method: Any, part: np.ndarray | slice) -> Any:
             arguments = accepted(
@@ -92,6 +95,7 @@ class StageFit:
                 categorical=data.table.categorical if self.stage.form == "codes" else None,
                 X_unlabeled=None if data.unlabeled is None else fitted.input(data.unlabeled),
                 task=data.task,
+                monotone=signs,
                 folds=folds,
             )
             return method(X[part], _labels(data, rows[part]) if supervised else None, **arguments)

@@ -51,6 +51,7 @@ MODELS = {
         pd.concat([X[NUMBERS]] * 4),
         np.tile(value, 4),
     ),
+    "counts": (CascadeRegressor, [[*SHARED[3:9], Member("linear")]], pd.concat([X] * 4), np.tile(value.round(), 4)),
     "projections": (CascadeRegressor, [[Member("linear", stages={"projections": {"n_random": 2}})]], X, value),
     "scanning": (CascadeClassifier, [[SCANNING]], X[NUMBERS], label),
 }
@@ -61,7 +62,9 @@ rows = pd.DataFrame(json.loads((HERE / "rows.json").read_text()))
 for name, (estimator, layers, table, y) in MODELS.items():
     path = HERE / f"format-{FORMAT}-{name}.model"
     if not path.exists():
-        model = estimator(recipe=write_recipe(layers, correction=True), cv=2, random_state=0).fit(table, y)
+        metric = "poisson" if name == "counts" else None
+        model = estimator(recipe=write_recipe(layers, correction=True), metric=metric, cv=2, random_state=0)
+        model.fit(table, y)
         model.save(path)
         expected = {
             "model": getattr(model, "predict_proba", model.predict)(rows).round(6).tolist(),

@@ -11,6 +11,7 @@ from automl_forest.cli.competition.layout import Layout
 from automl_forest.cli.fitting.targets import labels
 from automl_forest.contract.cells import Cells, key
 from automl_forest.contract.errors import AutoForestError, listing
+from automl_forest.contract.registry import Registry
 from automl_forest.contract.specs import Metric
 from automl_forest.data.kinds.category import bare_number
 from automl_forest.data.kinds.numerals import parse_numeral
@@ -35,9 +36,13 @@ class Answer:
     usual_metric: str
     named_class: Any = None
     """The one of two classes that the sample's column is named after."""
+    n_ranked: int | None = None
+    """How many labels a row lists, if they are ranked."""
 
     @classmethod
-    def wanted(cls, y: pd.Series, sample: pd.DataFrame | None, classifies: bool, metric: Metric | None) -> "Answer":
+    def wanted(
+        cls, y: pd.Series, sample: pd.DataFrame | None, classifies: bool, metric: Metric | None, registry: Registry
+    ) -> "Answer":
         columns = [str(y.name)] if sample is None else list(sample.columns)
         if len(columns) > 1 and (not classifies or find(str(y.name), columns)):
             raise AutoForestError(f"The sample has the columns {listing(columns)} for the one target {y.name!r}.")
@@ -50,8 +55,9 @@ class Answer:
             return cls("a probability per class", columns, "log_loss")
         shown = set() if sample is None else {text.casefold() for text in Cells(sample.iloc[:, 0]).keys} - {""}
         n_ranked = max((len(each.split()) for each in shown - keys if set(each.split()) <= keys), default=0)
-        if n_ranked > 1 or (metric and metric.name.startswith("map@")):
-            return cls("ranked labels", columns, f"map@{n_ranked}")
+        if n_ranked > 1 or (metric and metric.n_ranked):
+            ranking = metric if metric and metric.n_ranked else _ranking_metric(registry, n_ranked)
+            return cls("ranked labels", columns, ranking.name, n_ranked=ranking.n_ranked)
         shows_words = any(re.search(r"[^-+\d.,e]", each) or parse_numeral(each) is None for each in shown)
         if metric:
             wants_probability = metric.takes == "probabilities" and not shows_words
@@ -82,8 +88,7 @@ class Answer:
         if self.kind == "a probability per class":
             return dict(zip(_class_columns(model.classes_, self.columns), output.T))
         if self.kind == "ranked labels":
-            k = int(re.findall(r"\d+", f"{model.result_.metric}@3")[0])
-            ranked = np.argsort(-output, axis=1, kind="stable")[:, :k]
+            ranked = np.argsort(-output, axis=1, kind="stable")[:, : self.n_ranked]
             return {self.columns[0]: [" ".join(row) for row in model.classes_.astype(str)[ranked]]}
         if self.kind == "one probability":
             return {self.columns[0]: output[:, self.submitted_class(model)]}
@@ -106,6 +111,14 @@ def named_class(column: str, classes: list[Any], words_only: bool) -> int | None
         at for at, each in enumerate(classes) if re.fullmatch(f"{re.escape(stem)}(e?d|e?s|ing)", str(each).casefold())
     ]
     return inflected[0] if len(inflected) == 1 else None
+
+
+def _ranking_metric(registry: Registry, n_ranked: int) -> Metric:
+    """The first that can score this many labels in order."""
+    for metric in map(registry.metric, registry.names("metric")):
+        if metric.n_ranked and metric.with_parameter:
+            return metric.at(str(n_ranked))
+    raise AutoForestError(f"The sample ranks {n_ranked} labels, but no plugin has a metric for that.")
 
 
 def _spaced_like(name: str, classes: list[Any]) -> int | None:

@@ -126,7 +126,7 @@ def compete(
         y, shown, declared = training.frame[name], layout.answers_to(name), training.roles.declared.get(name)
         implied = "classification" if order or pos_label is not None or Answer.names_classes(y, shown) else None
         classifies = is_classification(y, task or implied, metric, registry, declared)
-        answer = Answer.wanted(y, shown, classifies, known)
+        answer = Answer.wanted(y, shown, classifies, known, registry)
         say(f"Target: {name} ({'classification' if classifies else 'regression'}), submitted as {answer.kind}")
         own = dict(settings, metric=metric or answer.usual_metric)
         own["pos_label"] = answer.named_class if pos_label is None else pos_label

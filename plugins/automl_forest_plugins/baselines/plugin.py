@@ -34,6 +34,7 @@ def learners() -> list[Learner]:
             "linear",
             classifier=TYPES["baselines.logistic"],
             regressor=TYPES["baselines.ridge"],
+            keeps_monotone=True,
             space=lambda trial: {"alpha": trial.suggest_float("alpha", 0.01, 300, log=True)},
             portfolio=lambda problem: [
                 Start({"alpha": 3.0}, ["log_target"], promise=0.6 if problem.n_rows < 5000 else 0.3),

@@ -37,6 +37,8 @@ DEFAULTS = {
 }
 BOOTSTRAPS = {"mvs_reg": "MVS", "bagging_temperature": "Bayesian", "subsample": "Bernoulli"}
 """Options that need the rows to be sampled, each with a way of sampling that takes it."""
+HIGHEST_POWER = 1.99
+"""CatBoost has no gamma loss, but this is next to it."""
 LOGGING = {"verbose", "verbose_eval", "silent", "logging_level"}
 OWN_STOPPING = {"eval_metric", "od_type", "od_pval"}
 """Options that ask for CatBoost's overfitting detector."""
@@ -72,6 +74,9 @@ def _params(training: Training) -> dict[str, Any]:
     params["bootstrap_type"] = next((kind for name, kind in BOOTSTRAPS.items() if name in given), "No")
     if LOGGING.isdisjoint(given):
         params["verbose"] = False
+    if training.monotone is not None:
+        # The pool has the numbers first. Left to itself, CatBoost would now shrink the earlier trees in every round.
+        params |= {"monotone_constraints": training.monotone[~training.categorical].tolist(), "model_shrink_rate": 0}
     if training.monitor and training.monitor.last_step:
         params["iterations"] = training.monitor.last_step
     if training.monitor and not training.monitor.last_step and OWN_STOPPING & given.keys():
@@ -85,6 +90,8 @@ def _params(training: Training) -> dict[str, Any]:
 def _loss(training: Training) -> str:
     if training.n_classes:
         return "Logloss" if training.n_classes == 2 else "MultiClass"
+    if training.power is not None:
+        return "Poisson" if training.power == 1 else f"Tweedie:variance_power={min(training.power, HIGHEST_POWER)}"
     return "RMSE" if training.quantile is None else f"Quantile:alpha={training.quantile}"
 
 

@@ -70,6 +70,8 @@ class Booster(Storable, BaseEstimator):
         categorical: np.ndarray | None = None,
         monitor: Monitor | None = None,
         quantile: float | None = None,
+        power: float | None = None,
+        monotone: np.ndarray | None = None,
     ) -> Self:
         library = self._library()
         names = library.NAMES
@@ -80,7 +82,7 @@ class Booster(Storable, BaseEstimator):
             names.threads: effective_n_jobs(self.n_jobs or 1),
         } | under_main_names(self.options, library.ALIASES)
         n_rounds, own_patience = params.pop(names.rounds), max(params.pop(names.patience, 0), 0)
-        n_classes = self._learn_target(y, str(params.get(names.objective)))
+        n_classes = self._learn_target(y, str(params.get(names.objective)), power)
         self.categorical_ = np.zeros(X.shape[1], bool) if categorical is None else np.array(categorical)
         training = Training(
             X=np.asarray(X, np.float32),
@@ -89,6 +91,8 @@ class Booster(Storable, BaseEstimator):
             categorical=self.categorical_,
             n_classes=n_classes,
             quantile=quantile,
+            power=power,
+            monotone=monotone,
             params=params,
             n_rounds=n_rounds,
             own_patience=own_patience,
@@ -137,7 +141,7 @@ class Booster(Storable, BaseEstimator):
     def _library(self) -> ModuleType:
         return import_module(f"{__package__}.{self.library}")
 
-    def _learn_target(self, y: np.ndarray, objective: str) -> int:
+    def _learn_target(self, y: np.ndarray, objective: str, power: float | None) -> int:
         """Return the number of classes, or zero."""
         raise NotImplementedError
 
@@ -162,7 +166,7 @@ class BoostedClassifier(ClassifierMixin, Booster):
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
-    def _learn_target(self, y: np.ndarray, objective: str) -> int:
+    def _learn_target(self, y: np.ndarray, objective: str, power: float | None) -> int:
         self.classes_ = np.unique(y)
         return len(self.classes_)
 
@@ -179,9 +183,11 @@ class BoostedRegressor(RegressorMixin, Booster):
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self._predict(X)
 
-    def _learn_target(self, y: np.ndarray, objective: str) -> int:
+    def _learn_target(self, y: np.ndarray, objective: str, power: float | None) -> int:
         if NEEDS_OWN_SCALE.search(objective):
             self.mean_, self.scale_ = 0.0, 1.0
+        elif power is not None:
+            self.mean_, self.scale_ = 0.0, float(y.mean()) or 1.0
         else:
             # The libraries hold labels as float32, and their defaults assume values of about one.
             self.mean_, self.scale_ = float(y.mean()), float(y.std()) or 1.0

@@ -22,6 +22,8 @@ def train(training: Training) -> bytes:
     """The fitted model as LightGBM's text."""
     refuse_unknown(training.params, {name for names in ALIASES.values() for name in names}, "LightGBM")
     params = DEFAULTS | _objective(training) | training.params
+    if training.monotone is not None:
+        params["monotone_constraints"] = training.monotone.tolist()
     # Left to choose, LightGBM times both layouts, and one seed would not give one result.
     params.setdefault("force_col_wise", not params.get("force_row_wise"))
     categories = np.flatnonzero(training.categorical).tolist()
@@ -57,6 +59,10 @@ def _watch(booster: lightgbm.Booster) -> np.ndarray:
 def _objective(training: Training) -> dict[str, Any]:
     if training.n_classes > 2:
         return {"objective": "multiclass", "num_class": training.n_classes, "lambda_l2": 0.1}
+    if training.power in (1, 2):
+        return {"objective": "poisson" if training.power == 1 else "gamma"}
+    if training.power is not None:
+        return {"objective": "tweedie", "tweedie_variance_power": training.power}
     if training.quantile is not None:
         return {"objective": "quantile", "alpha": training.quantile}
     return {"objective": "binary" if training.n_classes else "regression"}

@@ -185,6 +185,11 @@ def _catboost_space(trial: Trial) -> Params:
     }
 
 
+def _keeps_monotone(problem: Problem) -> bool:
+    """For a quantile, LightGBM and XGBoost fit each leaf anew, without the constraints."""
+    return problem.quantile is None
+
+
 def _builder(name: str, role: str) -> str:
     """Through the module that imports the library, so that the engine loads it before any fit is timed."""
     return f"{PACKAGE}.{name}:{CLASSES[name]}{role}"
@@ -202,6 +207,7 @@ def learners() -> list[Learner]:
             portfolio=portfolio,
             cost=_cost(round_cost),
             resize=_resize,
+            keeps_monotone=name == "catboost" or _keeps_monotone,
         )
         for name, space, portfolio, round_cost in [
             ("lightgbm", _lightgbm_space, _lightgbm_portfolio, _lightgbm_round),

@@ -27,6 +27,10 @@ class Training:
     n_classes: int
     """Zero in regression."""
     quantile: float | None
+    power: float | None
+    """Of the Tweedie deviance. The labels are then multiples of their mean."""
+    monotone: np.ndarray | None
+    """For each column, 1 if the output may only rise with it, -1 if only fall, or 0."""
     params: dict[str, Any]
     """Under the library's main names: the user's options, the learning rate, the seed and the threads."""
     n_rounds: int

@@ -28,6 +28,8 @@ DEFAULTS = {"verbosity": 0, "disable_default_eval_metric": True}
 def train(training: Training) -> bytes:
     """The fitted model as XGBoost's UBJSON."""
     params = DEFAULTS | _objective(training) | training.params
+    if training.monotone is not None:
+        params["monotone_constraints"] = tuple(training.monotone.tolist())
     kinds: dict[str, Any] = {"nthread": params["nthread"]}
     if training.categorical.any():  # XGBoost reads these types anew in every round.
         kinds |= {"feature_types": np.where(training.categorical, "c", "q").tolist(), "enable_categorical": True}
@@ -59,6 +61,10 @@ def _parameters(booster: xgboost.Booster) -> set[str]:
 def _objective(training: Training) -> dict[str, Any]:
     if training.n_classes > 2:
         return {"objective": "multi:softprob", "num_class": training.n_classes}
+    if training.power in (1, 2):
+        return {"objective": "count:poisson" if training.power == 1 else "reg:gamma"}
+    if training.power is not None:
+        return {"objective": "reg:tweedie", "tweedie_variance_power": training.power}
     if training.quantile is not None:
         return {"objective": "reg:quantileerror", "quantile_alpha": training.quantile}
     return {"objective": "binary:logistic" if training.n_classes else "reg:squarederror"}

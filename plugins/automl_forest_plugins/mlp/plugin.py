@@ -71,6 +71,7 @@ def stored_types() -> dict[str, str]:
         "mlp.regressor": f"{HOME}.estimators:MLPRegressor",
         "mlp.columns": f"{HOME}.columns:Columns",
         "mlp.classes": f"{HOME}.objectives:Classes",
+        "mlp.deviance": f"{HOME}.objectives:Deviance",
         "mlp.values": f"{HOME}.objectives:Values",
         "mlp.histogram": f"{HOME}.objectives:Histogram",
     }

@@ -21,6 +21,12 @@ def _nothing_to_encode(problem: Problem) -> str | None:
     return None if problem.levels or problem.n_repeating else "no column has repeated values"
 
 
+def _no_use_for_logs(problem: Problem) -> str | None:
+    if problem.power is not None:
+        return "a deviance asks for the mean, which the logarithm underrates"
+    return None if problem.skewed else "the target has no long right tail"
+
+
 def _dense_width(problem: Problem) -> int:
     one_hot = min(sum(min(count, 100) for count in problem.levels), 1_000)
     return problem.n_features - len(problem.levels) + one_hot
@@ -45,6 +51,7 @@ def stages() -> list[Stage]:
         Stage(
             "target_encoding",
             transformer=TYPES["tabular.target_encoding"],
+            keeps_monotone=True,
             form="codes",
             supervised=True,
             space=lambda trial: {"smoothing": trial.suggest_categorical("smoothing", [2.0, 30.0])},
@@ -54,6 +61,7 @@ def stages() -> list[Stage]:
         Stage(
             "arithmetic",
             transformer=TYPES["tabular.arithmetic"],
+            keeps_monotone=True,
             form="codes",
             supervised=True,
             cost=lambda problem, _: 0.03 + 1.5e-5 * min(problem.n_rows, 10_000) + 2e-7 * problem.n_rows,
@@ -72,6 +80,7 @@ def stages() -> list[Stage]:
         Stage(
             "text",
             transformer=TYPES["tabular.text"],
+            keeps_monotone=True,
             form="sparse",
             supervised=True,
             automatic=True,
@@ -81,8 +90,9 @@ def stages() -> list[Stage]:
         Stage(
             "log_target",
             transformer=TYPES["tabular.log_target"],
+            keeps_monotone=True,
             form="target",
-            unsuitable=lambda problem: None if problem.skewed else "the target has no long right tail",
+            unsuitable=_no_use_for_logs,
         ),
     ]
 

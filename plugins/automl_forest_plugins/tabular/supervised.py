@@ -24,7 +24,10 @@ class CrossFitted(Storable, BaseEstimator):
         categorical: np.ndarray | None = None,
         task: str | None = None,
         folds: Folds | None = None,
+        monotone: np.ndarray | None = None,
     ) -> np.ndarray:
+        if monotone is not None:  # A column that never varies is never chosen.
+            X = np.where(monotone, np.float32(0), X)
         if not folds:
             from sklearn.model_selection import KFold
 
