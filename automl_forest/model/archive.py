@@ -45,6 +45,7 @@ CORE_TYPES = {
         "fitted_learner": "training.fitted:FittedLearner",
         "fitted_member": "ensemble.predictor:FittedMember",
         "fitted_stage": "training.stages:FittedStage",
+        "floor": "ensemble.calibration:Floor",
         "frame_reader": "data.frames:FrameReader",
         "layer": "ensemble.predictor:Layer",
         "member": "contract.recipe:Member",

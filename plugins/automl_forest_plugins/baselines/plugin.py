@@ -39,6 +39,7 @@ def learners() -> list[Learner]:
             "linear",
             classifier=TYPES["baselines.logistic"],
             regressor=TYPES["baselines.ridge"],
+            keeps_monotone=True,
             space=lambda trial: {"alpha": trial.suggest_float("alpha", 0.01, 300, log=True)},
             portfolio=_plain,
             cost=lambda problem, _: 0.01 + 2e-8 * problem.n_rows * _width(problem) * (2 + problem.n_outputs / 3),
