@@ -33,7 +33,7 @@ app = typer.Typer(
 @app.command()
 def fit(
     train: Annotated[Path, Argument(help="A CSV, TSV, Parquet or Excel file.")],
-    target: Annotated[list[str], Option(help="The column to predict; repeat it for several numeric ones.")],
+    target: Annotated[list[str], Option(help="The column to predict; repeat it for several numbers or labels.")],
     out: Annotated[Path, Option(help="The model file to write.")] = Path("automl-forest.model"),
     time_limit: o.TimeLimit = None, n_trials: o.Trials = None, metric: o.MetricName = None, task: o.Task = None,
     positive: o.Positive = None, threshold: o.Threshold = None, order: o.Order = None, columns: o.Columns = None,
@@ -49,7 +49,7 @@ def fit(
     options, started = dict(locals()), time.monotonic()
     from automl_forest.cli.fitting.roles import Roles
     from automl_forest.cli.fitting.targets import is_classification
-    from automl_forest.cli.fitting.workflow import Training, say_score
+    from automl_forest.cli.fitting.workflow import Training, say_scores
     from automl_forest.contract.registry import Registry
     from automl_forest.data.names import require
 
@@ -63,13 +63,11 @@ def fit(
     task = task or ("classification" if order or positive is not None else None)
     declared = training.roles.declared.get(targets[0])
     classifies = is_classification(training.frame[targets[0]], task, metric, registry, declared)
-    if classifies and len(targets) > 1:
-        raise AutoForestError("Several targets need --task regression; for several labels, fit each or use compete.")
     say(f"Task: {'classification' if classifies else 'regression'} (--task or --metric changes it)")
     with o.estimator_settings(options, started) as settings:
         model, _ = training.fit(targets, classifies, say, **settings)
     model.save(out)
-    say_score(say, model.result_.metric, model.oof_score_, model.result_.diagnostics)
+    say_scores(say, model)
     say(f"Saved {out}")
 
 
@@ -151,18 +149,23 @@ def report(
     recipe: Annotated[Path | None, Option(help="Also write the model's recipe to this JSON file.")] = None,
     trust: o.Trust = False,
 ) -> None:
-    """Write one self-contained HTML page about a model."""
+    """Write one self-contained HTML page about a model, or one for each of its labels."""
+    from automl_forest.estimators.labels import models_of
+    from automl_forest.estimators.targets import numbered
     from automl_forest.model.model_file import load
 
     out = out or Path(f"{model}.html")
     for path in filter(None, (out, recipe)):
         check_writable(path, [model])
     fitted = load(model, trust=trust)
-    fitted.report(out)
+    models = models_of(fitted)
+    for at, each in enumerate(models):
+        page = check_writable(numbered(out, at, len(models)), [model])
+        each.report(page)
+        typer.echo(f"Wrote {page}" + (f" for {fitted.label_names_[at]!r}" if len(models) > 1 else ""))
     if recipe:
         with replacing(recipe) as partial:
             partial.write_text(json.dumps(fitted.recipe_, indent=2))
-    typer.echo(f"Wrote {out}")
 
 
 @app.command()

@@ -22,6 +22,7 @@ def compact(
 ) -> None:  # fmt: skip
     """Save a much quicker and smaller model that predicts almost the same."""
     from automl_forest.cli.tables.reading import TableFile
+    from automl_forest.estimators.labels import models_of
     from automl_forest.model.model_file import load
 
     out = out or model.with_suffix(".compact.model")
@@ -33,10 +34,12 @@ def compact(
     X = file.read()
     for note in file.notes:
         typer.echo(note)
-    names = [column.name for column in whole.result_.schema.columns]
+    names = [column.name for column in models_of(whole)[0].result_.schema.columns]
     if header == 0 and X.shape[1] == len(names):
         X.columns = names
     small = whole.compact(X, tolerance, o.comma_list(without) or ())
     small.save(out)
     before, after = (path.stat().st_size / 1e6 for path in (model, out))
-    typer.echo(f"{small.notes_[-1]}\nSaved {out}: {after:,.2f} MB, from {before:,.2f} MB")
+    for each in models_of(small):
+        typer.echo(each.notes_[-1])
+    typer.echo(f"Saved {out}: {after:,.2f} MB, from {before:,.2f} MB")

@@ -15,6 +15,7 @@ from automl_forest.data.kinds import Number
 from automl_forest.data.names import require
 from automl_forest.data.recognition import SPELLINGS
 from automl_forest.data.schema import Schema
+from automl_forest.estimators.labels import is_multi_label, models_of
 from automl_forest.model.model_file import results_of
 
 
@@ -96,13 +97,24 @@ def settle(
 
 
 def prediction_frame(model: Any, X: pd.DataFrame, probabilities: bool = True) -> pd.DataFrame:
-    """``prediction`` and, for a classifier, ``probability_CLASS`` for each class."""
+    """``prediction`` and, for a classifier, ``probability_CLASS`` for each class, or both for each label."""
     if not hasattr(model, "classes_"):
         return columns_of(model.predict(X), "prediction", None)
+    if is_multi_label(model):
+        return _label_frame(model, X, probabilities)
     output = model.predict_proba(X)
     predicted = model.result_.labels(output, model.threshold) if hasattr(model, "result_") else model.predict(X)
     labels = pd.DataFrame({"prediction": predicted})
     return labels.join(columns_of(output, "probability", model.classes_)) if probabilities else labels
+
+
+def _label_frame(model: Any, X: pd.DataFrame, probabilities: bool) -> pd.DataFrame:
+    predicted, chances = {}, {}
+    for name, each in zip(model.label_names_, models_of(model)):
+        output = each.predict_proba(X)
+        predicted[f"prediction_{name}"] = each.result_.labels(output, each.threshold)
+        chances[f"probability_{name}"] = output[:, each.result_.target.positive]
+    return pd.DataFrame(predicted | chances if probabilities else predicted)
 
 
 def columns_of(output: np.ndarray, name: str, classes: np.ndarray | None) -> pd.DataFrame:

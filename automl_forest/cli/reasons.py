@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from automl_forest.estimators.labels import is_multi_label
+
 ROWS_AT_ONCE = 200
 """All the Shapley values of a chunk could fill the memory."""
 
@@ -12,7 +14,7 @@ ROWS_AT_ONCE = 200
 def reasons(model: Any, X: pd.DataFrame, predicted: pd.DataFrame, count: int) -> pd.DataFrame:
     """``base_value``, then ``reason_N`` with a column's name and ``effect_N`` with its Shapley value.
 
-    Of many classes, the predicted one is explained. Several targets each get these columns, with their position.
+    Of many classes, the predicted one is explained. Several targets or labels each get these columns.
     """
     parts = [slice(start, start + ROWS_AT_ONCE) for start in range(0, len(X), ROWS_AT_ONCE)] or [slice(0)]
     return pd.concat([_reasons(model, X.iloc[part], predicted.iloc[part], count) for part in parts], ignore_index=True)
@@ -25,10 +27,11 @@ def _reasons(model: Any, X: pd.DataFrame, predicted: pd.DataFrame, count: int) -
         return _largest(frame.to_numpy(), frame.columns, base, count)
     names = frame[next(iter(base))].columns
     values, bases = frame.to_numpy().reshape(len(X), len(base), len(names)), np.array(list(base.values()))
-    if hasattr(model, "classes_"):
+    if hasattr(model, "classes_") and not is_multi_label(model):
         own = pd.Index(model.classes_).get_indexer(predicted["prediction"])
         return _largest(values[np.arange(len(X)), own], names, bases[own], count)
-    return pd.concat([_largest(values[:, at], names, bases[at], count).add_suffix(f"_{at}") for at in base], axis=1)
+    each = [_largest(values[:, at], names, bases[at], count).add_suffix(f"_{name}") for at, name in enumerate(base)]
+    return pd.concat(each, axis=1)
 
 
 def _largest(values: np.ndarray, names: pd.Index, base: Any, count: int) -> pd.DataFrame:

@@ -10,6 +10,9 @@ from sklearn.model_selection import check_cv
 from automl_forest.contract.errors import AutoForestError
 from automl_forest.data.table import are_classes
 
+SHORTEST_HISTORY = 30
+"""Rows. What a model makes of fewer says nothing about how it forecasts from all, and would mislead the blend."""
+
 
 class Fold(NamedTuple):
     train: np.ndarray
@@ -81,6 +84,8 @@ def plan_splits(cv: Any, n_folds: int, X: Any, y: np.ndarray, groups: np.ndarray
         if n_folds < 2:
             raise AutoForestError(f"cv must be at least 2, not {n_folds}.")
         folds = plan.split(n_folds)
+        if by_time:
+            folds = [fold for fold in folds if len(fold.train) >= min(SHORTEST_HISTORY, len(y) // 2)] or folds
     else:
         rows = np.arange(len(y))
         is_one_target = not are_classes(y) and y.shape[1] == 1

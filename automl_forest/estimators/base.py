@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from numbers import Integral
 from os import PathLike
 from typing import Any, NamedTuple, Self
 
@@ -17,9 +18,12 @@ from sklearn.utils import Tags
 from automl_forest.contract.registry import Registry
 from automl_forest.data.preparation import Prepared, prepare
 from automl_forest.data.target import check_threshold
+from automl_forest.data.time_order import time_order_notes
 from automl_forest.ensemble.log import Log
 from automl_forest.ensemble.stack import Stack
+from automl_forest.estimators import labels
 from automl_forest.estimators.components import estimators_of
+from automl_forest.estimators.labels import by_label, is_multi_label
 from automl_forest.estimators.validation import validate
 from automl_forest.model.explanation import Importances, explain
 from automl_forest.model.result import STORED_EARLIER, Result
@@ -41,6 +45,7 @@ LEADERBOARD_COLUMNS = [
     "max_rows",
     "traceback",
 ]
+SAVED = ("result_", "estimators_", "label_names_")
 
 
 class FitArguments(NamedTuple):
@@ -77,9 +82,19 @@ class Estimator(Saveable, BaseEstimator):
 
         Rows with the same value in ``groups`` are never split between training and validation.
         ``X_unlabeled`` goes to the stages and learners that can learn from rows with no label.
+        A classifier takes several columns of 0 and 1 as labels, and keeps a model for each in ``estimators_``.
         """
         started = time.monotonic()
         validate(self.get_params(deep=False))
+        if is_classifier(self) and (columns := labels.read_labels(y, self.pos_label)) is not None:
+            models = labels.fit_each(
+                self, X, columns, started, sample_weight=sample_weight, groups=groups, X_unlabeled=X_unlabeled
+            )
+            self._forget_fit()
+            self.estimators_, self.label_names_ = models, columns.columns.tolist()
+            return self
+        if is_multi_label(self):
+            self._forget_fit()
         plugins = list(self.plugins or ())
         if self.verbose:
             from automl_forest.estimators.progress import ProgressDisplay
@@ -93,7 +108,7 @@ class Estimator(Saveable, BaseEstimator):
         simple = {name: value for name, value in self.get_params(deep=False).items() if _is_simple(value)}
         if self.columns:
             simple["columns"] = {str(name): kind for name, kind in self.columns.items()}
-        return simple | {name: value for name, value in vars(self).items() if name == "result_"}
+        return simple | {name: value for name, value in vars(self).items() if name in SAVED}
 
     __reduce__ = object.__reduce__  # type: ignore[assignment]  # A pickle keeps the rest too.
 
@@ -103,15 +118,17 @@ class Estimator(Saveable, BaseEstimator):
 
         return report(self._result, path, self.threshold)
 
+    @by_label(labels.explanations)
     def explain(self, X: Any, background: Any = None) -> pd.DataFrame:
         """Shapley values of the whole model, with a row for each row of ``X`` and a column for each column of the fit.
 
         A row's values and ``attrs["base_value"]`` add up to its prediction or, of two classes, to the probability of
-        `pos_label_`. With more classes or several targets, the columns have a first level that says which, and the
+        `pos_label_`. With more classes, labels or targets, the columns have a first level that says which, and the
         base value is a dict. Rows are compared with made-up typical ones, or else with the rows of ``background``.
         """
         return explain(self._result, X, background, cores(self.n_jobs))
 
+    @by_label(labels.new_model)
     def compact(self, X: Any, tolerance: float = 0.01, without: Sequence[str] | str = ()) -> Self:
         """A new, much quicker model, whose error is at most about ``tolerance`` higher. ``X`` needs no labels.
 
@@ -128,11 +145,13 @@ class Estimator(Saveable, BaseEstimator):
         return {key: result.output(output) for key, output in zip(result.keys[0], outputs)}
 
     @property
+    @by_label(labels.recipes)
     def recipe_(self) -> dict[str, Any]:
         """The model's members as plain JSON, for ``recipe=`` of a cascade."""
         return self._result.recipe
 
     @property
+    @by_label(labels.leaderboards)
     def leaderboard_(self) -> pd.DataFrame:
         """Every member that was tried, the best first, with its weight or the cause of its failure."""
         board = pd.DataFrame(self._result.leaderboard, columns=LEADERBOARD_COLUMNS)
@@ -143,11 +162,13 @@ class Estimator(Saveable, BaseEstimator):
         )
 
     @property
+    @by_label(labels.positive_columns)
     def oof_prediction_(self) -> np.ndarray:
         """Out-of-fold probabilities or values, one row per training row; NaN where no fold held it out."""
         return self._result.output(self._result.oof)
 
     @property
+    @by_label(labels.mean)
     def oof_score_(self) -> float:
         """The metric of `oof_prediction_`, in its natural sign."""
         return self._result.layer_scores[-1]
@@ -158,6 +179,7 @@ class Estimator(Saveable, BaseEstimator):
         return self._result.layer_scores
 
     @property
+    @by_label(labels.mean)
     def feature_importances_(self) -> np.ndarray:
         """Each input column's share of the importance.
 
@@ -172,16 +194,19 @@ class Estimator(Saveable, BaseEstimator):
         return importances
 
     @property
+    @by_label(labels.notes)
     def notes_(self) -> list[str]:
         """What was left out or read as a gap, and the columns that seem to give the target away."""
         return self._result.notes
 
     @property
+    @by_label(labels.first)
     def n_features_in_(self) -> int:
         """The number of columns at fit."""
         return self._result.schema.n_inputs
 
     @property
+    @by_label(labels.first)
     def feature_names_in_(self) -> np.ndarray:
         """The names of the columns at fit, if they had any."""
         if not self._result.schema.named:
@@ -213,6 +238,8 @@ class Estimator(Saveable, BaseEstimator):
         )
         if self.threshold is not None:
             check_threshold(self.threshold, prepared.scorer.target)
+        if arguments.groups is None and isinstance(self.cv, Integral | None):
+            prepared.notes += time_order_notes(prepared.schema, prepared.data)
         return prepared
 
     @contextmanager
@@ -243,6 +270,10 @@ class Estimator(Saveable, BaseEstimator):
             self.result_.recipe["estimators"] = estimators
         self.member_oof_ = {each.key: self.result_.output(each.oof) for each in stack.levels[0].candidates}
 
+    def _forget_fit(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_records"]:
+            delattr(self, name)
+
     def _seed(self) -> int:
         state = self.random_state
         state = state.randint(2**31) if isinstance(state, np.random.RandomState) else state
@@ -250,6 +281,8 @@ class Estimator(Saveable, BaseEstimator):
 
     @property
     def _result(self) -> Result:
+        if is_multi_label(self):
+            raise labels.OneModelPerLabel
         if "result_" not in vars(self):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
         return self.result_
@@ -282,12 +315,14 @@ class Classifier(ClassifierMixin, Estimator):
     """An estimator of classes."""
 
     @property
+    @by_label(labels.listed)
     def classes_(self) -> np.ndarray:
         """The labels as they were given, in the order of the probability columns."""
         assert self._result.target.classes is not None
         return self._result.target.classes
 
     @property
+    @by_label(labels.listed)
     def pos_label_(self) -> Any:
         """Of two classes, the one that F1, average precision and the threshold are about."""
         if self._result.target.task != "binary":
@@ -295,6 +330,7 @@ class Classifier(ClassifierMixin, Estimator):
         return self._result.target.pos_label
 
     @property
+    @by_label(labels.array)
     def threshold_(self) -> float:
         """The probability of `pos_label_` from which `predict` gives that class: ``threshold``, or else the fit's."""
         result = self._result
@@ -302,13 +338,20 @@ class Classifier(ClassifierMixin, Estimator):
             raise AttributeError("Only a model of two classes has a threshold.")
         return result.decision.threshold(result.target.positive) if self.threshold is None else self.threshold
 
+    @by_label(labels.positive_columns)
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Calibrated probabilities, one column per class."""
+        """Calibrated probabilities, one column per class or, with several labels, per label."""
         return self._output(X)
 
+    @by_label(labels.side_by_side)
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class or, for a metric such as F1 or a given ``threshold``, the class under `threshold_`."""
         return self._result.labels(self._output(X), self.threshold)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
 
 class Regressor(RegressorMixin, Estimator):

@@ -15,8 +15,10 @@ from automl_forest.contract.recipe import Member, read_recipe
 from automl_forest.contract.registry import Registry
 from automl_forest.ensemble.growth import Grower
 from automl_forest.ensemble.log import Log
+from automl_forest.estimators import labels
 from automl_forest.estimators.base import Classifier, Estimator, FitArguments, Regressor
 from automl_forest.estimators.components import register, register_from_recipe
+from automl_forest.estimators.labels import by_label, is_multi_label
 from automl_forest.model.diagnostics import importance_by_column
 from automl_forest.runtime.choice import open_scheduler
 from automl_forest.runtime.resources import cores
@@ -38,19 +40,23 @@ class Cascade(TransformerMixin, Estimator):
     final_learner: Any = None
     screening: bool = False
 
+    @by_label(labels.side_by_side)
     def transform(self, X: Any) -> np.ndarray:
         """The vectors of the top layer's members, side by side, for another model to build on."""
         return self._result.model.vectors(self._result.table(X), cores(self.n_jobs)).astype(float)
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> np.ndarray:
         """Fit, and return the top layer's out-of-fold vectors, which are safe to train another model on."""
-        return self.fit(X, y, **fit_params).oof_vectors_.astype(float)
+        self.fit(X, y, **fit_params)
+        models = self.estimators_ if is_multi_label(self) else [self]
+        return np.hstack([model.oof_vectors_ for model in models], dtype=float)
 
     @property
     def layer_importances_(self) -> list[np.ndarray | None]:
         """Per layer, the members' mean ``feature_importances_``: the table's features, then the added ones."""
         return [layer.importances() for layer in self._result.model.layers]
 
+    @by_label(labels.feature_names)
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The columns of `transform`: each member's key, with the class or the target's position."""
         target = self._result.target

@@ -27,11 +27,13 @@ from automl_forest.contract.registry import Registry
 from automl_forest.contract.specs import Metric
 from automl_forest.data.names import find
 from automl_forest.data.schema import Schema
+from automl_forest.estimators.targets import numbered, settings_by_target, subfolder
 from automl_forest.model.files import File, check_writable
 from automl_forest.model.report import page
 
 PREDICTION_SHARE = 0.2
 """About what predicting as many rows as were trained on takes, as a share of the search's time."""
+WRITING_SHARE = 0.02
 
 
 @dataclass
@@ -83,7 +85,6 @@ def compete(
     Other keywords go to the estimator; with ``recipe``, that is a cascade and nothing is searched.
     """
     started = time.monotonic()
-    time_limit = 60 if time_limit is None and not settings.get("n_trials") else time_limit
     if header == 0:
         raise AutoForestError("A competition's files need column names, by which they are matched.")
     given = {"train": train, "test": test, "sample": sample}
@@ -122,28 +123,24 @@ def compete(
     filled: dict[str, Any] = {}
     blended = None
     known = registry.metric(metric) if isinstance(metric, str) else metric if isinstance(metric, Metric) else None
-    for at, name in enumerate(layout.targets, 1):
+    n_targets = len(layout.targets)
+    overhead = WRITING_SHARE + PREDICTION_SHARE * (3 if export else 1) * len(testing) / len(training.frame)
+    by_target = settings_by_target(settings | {"time_limit": time_limit}, layout.targets, started, overhead)
+    for at, (name, own) in enumerate(zip(layout.targets, by_target)):
         y, shown, declared = training.frame[name], layout.answers_to(name), training.roles.declared.get(name)
         implied = "classification" if order or pos_label is not None or Answer.names_classes(y, shown) else None
         classifies = is_classification(y, task or implied, metric, registry, declared)
         answer = Answer.wanted(y, shown, classifies, known)
         say(f"Target: {name} ({'classification' if classifies else 'regression'}), submitted as {answer.kind}")
-        own = dict(settings, metric=metric or answer.usual_metric)
+        own["metric"] = metric or answer.usual_metric
         own["pos_label"] = answer.named_class if pos_label is None else pos_label
-        if time_limit is not None:
-            share = (time_limit - (time.monotonic() - started)) / (len(layout.targets) - at + 1)
-            predicting = PREDICTION_SHARE * (3 if export else 1) * len(testing) / len(training.frame)
-            own["time_limit"] = max(0.01, share / (1.02 + predicting))
-        subfolder = f"target-{at}" if len(layout.targets) > 1 else ""
-        if own.get("run_dir"):
-            own["run_dir"] = Path(own["run_dir"]) / subfolder
         model, arranged = training.fit([name], classifies, say, **own)
 
         outside = Outside(model, arranged, training.frame, testing, layout.id)
         with warnings.catch_warnings(action="ignore", category=AutoForestWarning):  # The comparison has given them.
             output, score = model.predict_proba(testing) if classifies else model.predict(testing), model.oof_score_
             if export:
-                outside.export(Path(export) / subfolder, inputs)
+                outside.export(subfolder(export, at, n_targets), inputs)
         if blend:
             output, blended = outside.blend(blend, output, answer)
             score = blended.score
@@ -152,12 +149,11 @@ def compete(
         entry.models[name], entry.scores[name] = model, score
         filled |= answer.fill(model, output)
     entry.submission = assemble(layout, rows, filled)
-    for at, model in enumerate(entry.models.values(), 1):
+    for at, model in enumerate(entry.models.values()):
         write_report = partial(page.report, model.result_, threshold=model.threshold, outside=blended)
         for path, write in ((save_model, model.save), (report, write_report)):
             if path:
-                numbered = Path(path).with_stem(f"{Path(path).stem}-{at}")
-                write(check_writable(path if len(entry.models) == 1 else numbered, inputs))
+                write(check_writable(numbered(path, at, n_targets), inputs))
     if out:
         # The judge compares IDs and labels letter by letter, so they are written exactly as they came.
         write_table([entry.submission], out, verbatim=True)

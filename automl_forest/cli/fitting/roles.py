@@ -64,6 +64,8 @@ class Roles:
         """``extra`` rows join the training side of every fold, and are never validated on."""
         if self.time and self.fold:
             raise AutoForestError("Give a time column or a fold column, not both.")
+        if self.order and len(targets) > 1:
+            raise AutoForestError("--order is for the classes of one target, not of several.")
         features, n_in_file = self.features(frame, targets), len(frame)
         notes: list[str] = []
         if extra is not None:
@@ -73,9 +75,11 @@ class Roles:
         if len(rows) < len(frame):
             frame, y = frame.iloc[rows], y.iloc[rows]
         is_own = rows < n_in_file
+        for name in targets:
+            if classifies and (n_merged := frame[name].nunique() - y[name].nunique()):
+                notes.append(f"Other spellings of a class, merged: {n_merged:,} in {name!r}.")
+        strata = pd.factorize(y.iloc[:, 0])[0] if classifies else np.zeros(len(y), int)
         y = y.squeeze(axis=1)
-        if classifies and (n_merged := frame[targets[0]].nunique() - y.nunique()):
-            notes.append(f"Other spellings of a class, merged: {n_merged:,} in {targets[0]!r}.")
         y = in_order(y, self.order) if self.order and classifies else y
 
         declared = self.declared_of(features)
@@ -91,7 +95,6 @@ class Roles:
         groups = None if groups is None else groups[order]
         cv: Any = "time" if self.time else None
         if self.fold or extra is not None:
-            strata = pd.factorize(y)[0] if classifies else np.zeros(len(y), int)
             cv = self._folds(frame[is_own], strata[order], groups, is_own[order], seed)
         weights = self._weights(frame, is_own)[order] if self.weight else None
         X = frame[features].iloc[order] if self.time else frame[features]

@@ -13,6 +13,7 @@ from automl_forest.cli.tables.reading import TableFile
 from automl_forest.contract.registry import Registry
 from automl_forest.data.recognition import read_declarations
 from automl_forest.estimators import AutoForestClassifier, AutoForestRegressor, CascadeClassifier, CascadeRegressor
+from automl_forest.estimators.labels import is_multi_label, models_of
 from automl_forest.model.evaluation import figure, in_context
 from automl_forest.model.files import File
 
@@ -59,12 +60,21 @@ class Training:
             estimator = CascadeClassifier if classifies else CascadeRegressor
             settings = {name: value for name, value in settings.items() if name not in SEARCH_ONLY}
         model = estimator(**settings).fit(arranged.X, arranged.y, X_unlabeled=self.unlabeled, **arranged.fit_arguments)
-        model.result_.notes[:0] = [*self.notes, *arranged.notes]
+        for each in models_of(model):
+            each.result_.notes[:0] = [*self.notes, *arranged.notes]
         for note in model.notes_:
             say(note)
-        if hasattr(model, "pos_label_"):
+        if hasattr(model, "pos_label_") and not is_multi_label(model):
             say(f"Positive class: {model.pos_label_} (--positive changes it); threshold {model.threshold_:.3g}")
         return model, arranged
+
+
+def say_scores(say: Say, model: Any) -> None:
+    """Of the model, or of each of its labels."""
+    for at, each in enumerate(models_of(model)):
+        if is_multi_label(model):
+            say(f"Label {model.label_names_[at]!r}: positive class {each.pos_label_}; threshold {each.threshold_:.3g}")
+        say_score(say, each.result_.metric, each.oof_score_, each.result_.diagnostics)
 
 
 def say_score(say: Say, metric: str, score: float, diagnostics: dict[str, Any]) -> None:
