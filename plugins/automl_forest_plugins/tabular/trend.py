@@ -1,6 +1,7 @@
 """A regressor for rows in time order, whose forecasts carry the trend on where those of trees go flat."""
 
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from automl_forest.contract.storable import Storable
 from automl_forest_plugins.boosters.lightgbm import LightGBMRegressor
 
 from .evidence import fit_ridge
+from .series import SeriesLevels
 from .trend_terms import TrendTerms
 
 MOST_ROWS = 20_000
@@ -19,16 +21,18 @@ MOST_ROWS = 20_000
 
 @dataclass(repr=False, eq=False)
 class TrendRegressor(Storable, RegressorMixin, BaseEstimator):
-    """A linear model of the trend, the seasons and the other columns, with boosted trees on its residuals.
+    """A linear model of the trend, the seasons, each series' level and the other columns, with trees on its residuals.
 
-    The linear model is fitted on at most 20,000 of the rows. A target that was never negative is not forecast below 0.
+    Its coefficients are fitted on at most 20,000 rows. A target that was never negative is not forecast below 0.
 
     Parameters
     ----------
+    straight : whether the trend is one straight line for all rows, and the seasons never change.
     num_leaves : of LightGBM's trees; 0 leaves the linear model alone.
     learning_rate, n_jobs, random_state : LightGBM's.
     """
 
+    straight: bool = False
     num_leaves: int = 8
     learning_rate: float = 0.08
     n_jobs: int | None = None
@@ -47,8 +51,12 @@ class TrendRegressor(Storable, RegressorMixin, BaseEstimator):
         weights = np.ones(len(y)) if sample_weight is None else sample_weight
         # At random, since every nth row could be the same weekday or the same shop.
         rows = np.sort(np.random.default_rng(self.random_state).permutation(len(y))[:MOST_ROWS])
-        self.terms_ = TrendTerms.of(X[rows], categorical)
+        self.terms_ = TrendTerms.of(X[rows], categorical, self.straight)
         self._fit_linear(X[rows], y[rows], weights[rows])
+        self.series_ = SeriesLevels.find(X[rows], y[rows] - self._of_terms(X[rows]), categorical)
+        if self.series_:
+            self.series_.fit(X, y, weights)
+            self._fit_around_levels(self.series_, X[rows], y[rows], weights[rows])
         self.lowest_ = 0.0 if y.min() >= 0 else -np.inf
         self.trees_: LightGBMRegressor | None = None
         residuals = y - self._linear(X)
@@ -59,7 +67,10 @@ class TrendRegressor(Storable, RegressorMixin, BaseEstimator):
             )
             self.trees_ = trees.fit(X, residuals, sample_weight, categorical, monitor=watcher, quantile=quantile)
         elif quantile is not None:
-            self.intercept_ += np.quantile(residuals, quantile)
+            scale = self._scale(X)
+            self.intercept_ += np.quantile(
+                _ratio(residuals, scale), quantile, weights=weights * scale, method="inverted_cdf"
+            )
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
@@ -75,9 +86,32 @@ class TrendRegressor(Storable, RegressorMixin, BaseEstimator):
         coefficients, self.intercept_ = fit_ridge(np.hstack(groups), y, weights, np.repeat(range(len(groups)), widths))
         self.coef_ = np.split(coefficients, np.cumsum(widths)[:-1])
 
+    def _fit_around_levels(self, series: SeriesLevels, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+        """The terms add to each series' level or, if that fits better, they are shares of it."""
+        fits = []
+        for is_relative in (False, True):
+            self.is_relative_ = is_relative
+            scale = self._scale(X)
+            self._fit_linear(X, _ratio(y - series.predict(X), scale), weights * scale**2)
+            fits.append((weights @ np.square(y - self._linear(X)), self.is_relative_, self.coef_, self.intercept_))
+        _, self.is_relative_, self.coef_, self.intercept_ = min(fits, key=itemgetter(0))
+
     def _linear(self, X: np.ndarray) -> np.ndarray:
+        if self.series_ is None:
+            return self._of_terms(X)
+        return self.series_.predict(X) + self._scale(X) * self._of_terms(X)
+
+    def _scale(self, X: np.ndarray) -> np.ndarray:
+        """What one unit of the terms is worth in each row."""
+        return np.abs(self.series_.predict(X)) if self.series_ and self.is_relative_ else np.ones(len(X))
+
+    def _of_terms(self, X: np.ndarray) -> np.ndarray:
         parts = (group @ coefficients for group, coefficients in zip(self.terms_.groups(X), self.coef_))
         return sum(parts, np.full(len(X), self.intercept_))
+
+
+def _ratio(values: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    return np.divide(values, scale, out=np.zeros(len(values)), where=scale > 0)
 
 
 class _OnResiduals:

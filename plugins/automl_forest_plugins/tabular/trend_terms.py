@@ -35,9 +35,10 @@ class TrendTerms(Storable):
     scale: np.ndarray
     levels: list[tuple[int, np.ndarray]]
     """Columns with an effect for each of these values: categories, and numbers such as the month."""
+    straight: bool
 
     @classmethod
-    def of(cls, X: np.ndarray, categorical: np.ndarray) -> "TrendTerms":
+    def of(cls, X: np.ndarray, categorical: np.ndarray, straight: bool) -> "TrendTerms":
         clock = find_clock(X, categorical)
         moments = np.array([0.0, 1.0]) if clock is None else _distinct(X[:, clock]).astype(float)
         start, span = moments[0], np.ptp(moments)
@@ -46,8 +47,8 @@ class TrendTerms(Storable):
         others = [at for at in range(X.shape[1]) if at != clock and len(_distinct(X[:, at])) > 1]
         numeric = np.array([at for at in others if not categorical[at]], int)
         values = X[:, numeric].astype(float)
-        levels = _levels(X, categorical, others)
-        return cls(clock, start, span, knots, cycles, numeric, np.nanmean(values, 0), np.nanstd(values, 0), levels)
+        centre, scale, levels = np.nanmean(values, 0), np.nanstd(values, 0), _levels(X, categorical, others)
+        return cls(clock, start, span, knots, cycles, numeric, centre, scale, levels, straight)
 
     def groups(self, X: np.ndarray) -> Iterator[Any]:
         """Dense or sparse matrices. With a clock, the straight line comes first."""
@@ -63,13 +64,14 @@ class TrendTerms(Storable):
         elapsed = np.nan_to_num(clock - np.float64(self.start), nan=self.span)
         time = elapsed / self.span
         yield time
-        yield np.maximum(time - self.knots, 0)
-        # Without shifts, a level that wanders would be taken for a slope, and be carried on.
-        yield np.clip(time * (len(self.knots) + 1) - np.arange(len(self.knots) + 1), 0, 1)
-        # A season may grow with the trend, and each shop may have a slope of its own.
-        yield from (effect.multiply(time - 0.5) for effect in effects)
+        if not self.straight:
+            yield np.maximum(time - self.knots, 0)
+            # Without shifts, a level that wanders would be taken for a slope, and be carried on.
+            yield np.clip(time * (len(self.knots) + 1) - np.arange(len(self.knots) + 1), 0, 1)
+            # A season may grow with the trend, and each shop may have a slope of its own.
+            yield from (effect.multiply(time - 0.5) for effect in effects)
         yield from (_one_hot(np.floor(elapsed[:, 0]) % cycle, np.arange(cycle)) for cycle in self.cycles)
-        if self.span > 1.5 * YEAR:
+        if self.span > 1.5 * YEAR and not self.straight:
             for harmonic in range(1, HARMONICS + 1):
                 angle = 2 * np.pi * harmonic * elapsed / YEAR
                 yield np.hstack([np.sin(angle), np.cos(angle)])
