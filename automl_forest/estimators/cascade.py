@@ -110,6 +110,8 @@ class CascadeClassifier(Classifier, Cascade):
     Each layer gets the input and the out-of-fold class vectors of the layer below. Layers are added
     while they improve the metric on unseen rows, and the members are blended and calibrated.
 
+    With several labels in ``y``, ``estimators_`` holds a cascade for each of ``label_names_``.
+
     Parameters
     ----------
     learners : names or scikit-learn estimators for one layer; by default two random and two extra-trees forests.
