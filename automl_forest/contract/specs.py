@@ -44,6 +44,8 @@ class Problem:
     """Rows with no label, which a ``fit`` that takes ``X_unlabeled`` is given."""
     seconds: float | None = None
     """What one fit can afford on one core, or None without a time limit."""
+    in_time_order: bool = False
+    """Whether the rows go from the oldest to the latest, and models are scored on later ones than they train on."""
 
 
 @dataclass(frozen=True)

@@ -98,6 +98,7 @@ class Dataset:
                 not self.is_classification and y.min() >= 0 and np.mean((y - y.mean()) ** 3) > 0.8 * y.std() ** 3
             ),
             n_unlabeled=len(self.unlabeled or ()),
+            in_time_order=self.plan.ordered,
         )
 
 

@@ -17,6 +17,8 @@ MOST_HALVINGS = 6
 ROWS_OF_ALL_HALVINGS = 8_000
 """A smaller table is halved several times."""
 SMALLEST_WEIGHT = 0.02
+FURTHEST_BEHIND = 3.0
+"""As a multiple of the best member's loss."""
 
 
 def blend_weights(
@@ -28,7 +30,10 @@ def blend_weights(
 
     def select(fold: Fold) -> np.ndarray:
         seen = rows[fold.train] if len(fold.train) else rows
-        return _select(predictions, seen[:: len(seen) // MOST_ROWS + 1], data, scorer)
+        seen = seen[:: len(seen) // MOST_ROWS + 1]
+        contenders, weights = _contenders(predictions, seen, data), np.zeros(len(predictions))
+        weights[contenders] = _select([predictions[at] for at in contenders], seen, data, scorer)
+        return weights
 
     folds = _halves(rows, data, scorer)
     selections = [select(fold) for fold in folds]
@@ -44,6 +49,14 @@ def blend_weights(
     row_weights[:, ~row_weights.any(axis=0)] = 1  # The earliest rows in time get a plain mean.
     blend = _weighted_mean([prediction[rows] for prediction in predictions], row_weights / row_weights.sum(axis=0))
     return weights / weights.sum(), np.maximum(blend, 0) if data.is_classification else blend
+
+
+def _contenders(predictions: Sequence[np.ndarray], rows: np.ndarray, data: Dataset) -> np.ndarray:
+    """Under time order, not those that are far behind: one that misses a trend falls ever further behind."""
+    if not data.plan.ordered:
+        return np.arange(len(predictions))
+    losses = np.array([data.loss.per_row(data.y[rows], each[rows]) @ data.weights(rows) for each in predictions])
+    return np.flatnonzero(losses <= FURTHEST_BEHIND * abs(losses.min()))
 
 
 def _halves(rows: np.ndarray, data: Dataset, scorer: Scorer) -> list[Fold]:

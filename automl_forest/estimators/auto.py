@@ -13,6 +13,7 @@ from automl_forest.ensemble.log import Log
 from automl_forest.ensemble.stack import Stack
 from automl_forest.estimators.base import Classifier, Estimator, FitArguments, Regressor
 from automl_forest.estimators.components import register
+from automl_forest.estimators.targets import DEFAULT_SECONDS
 from automl_forest.model.diagnostics import importance_by_column
 from automl_forest.runtime.choice import open_scheduler
 from automl_forest.runtime.resources import cores
@@ -25,7 +26,6 @@ from automl_forest.training.trainer import Trainer
 if TYPE_CHECKING:
     from automl_forest.search.study import Study
 
-DEFAULT_SECONDS = 60
 MAX_LAYERS = 3
 THINNING_SHARE = 2 / 3
 """Of the time that is left when the search ends. The importances get the rest."""

@@ -38,7 +38,11 @@ def save_model(path: str | PathLike[str], model: Storable, registry: Registry) -
         }
         for result in results[:1]:
             schema = {column.name: str(column) for column in result.schema.columns}
-            described |= {"task": result.target.task, "schema": schema, "recipe": result.recipe}
+            described |= {
+                "task": result.target.task,
+                "schema": schema,
+                "recipe": getattr(model, "recipe_", result.recipe),
+            }
         return described
 
     archive.write(path, model, registry, manifest)

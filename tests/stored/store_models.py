@@ -29,6 +29,7 @@ value = np.exp(X["size"] + (X["kind"] == "a") + rng.normal(0, 0.2, 90))
 label = pd.qcut(value, 3, ["low", "middle", "high"]).astype(str)
 X["words"] = [" ".join([each, *rng.choice(list("stuvwxyz"), 3)]) for each in label]
 NUMBERS = ["size", "gappy", "blank"]
+BY_DAY = X.drop(columns="words").sort_values("day", kind="stable")
 
 SHARED = [
     *(Member(name, {"n_estimators": 3}) for name in ("random_forest", "extra_trees", "completely_random")),
@@ -53,6 +54,7 @@ MODELS = {
     ),
     "projections": (CascadeRegressor, [[Member("linear", stages={"projections": {"n_random": 2}})]], X, value),
     "scanning": (CascadeClassifier, [[SCANNING]], X[NUMBERS], label),
+    "trend": (CascadeRegressor, [[Member("trend")]], BY_DAY, value[BY_DAY.index] + np.arange(90) / 3),
 }
 
 if not (HERE / "rows.json").exists():
@@ -68,6 +70,12 @@ for name, (estimator, layers, table, y) in MODELS.items():
             "members": [output.round(6).tolist() for output in model.predict_members(rows).values()],
         }
         path.with_suffix(".json").write_text(json.dumps(expected))
+
+if not (path := HERE / f"format-{FORMAT}-labels.model").exists():
+    labels = pd.DataFrame({"high": label == "high", "low": label == "low"}).astype(int)
+    model = CascadeClassifier(learners="linear", max_layers=1, cv=2, random_state=0).fit(X[NUMBERS], labels)
+    model.save(path)
+    path.with_suffix(".json").write_text(json.dumps({"model": model.predict_proba(rows).round(6).tolist()}))
 
 if not (path := HERE / f"format-{FORMAT}-pu.model").exists():
     model = PUClassifier("linear", method="spies", random_state=0).fit(X, (label == "high") & (X.index % 2 == 0))

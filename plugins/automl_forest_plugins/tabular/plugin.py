@@ -1,7 +1,7 @@
-"""Describes the tabular feature stages."""
+"""Describes the tabular feature stages, and the learner that follows a trend."""
 
 from automl_forest.contract.hooks import hookimpl
-from automl_forest.contract.specs import Params, Problem, Stage
+from automl_forest.contract.specs import Learner, Params, Problem, Stage, Start
 
 TYPES = {
     f"tabular.{name}": f"automl_forest_plugins.tabular.{name}:{cls}"
@@ -11,6 +11,9 @@ TYPES = {
         "projections": "Projections",
         "text": "TextFeatures",
         "log_target": "LogTarget",
+        "trend": "TrendRegressor",
+        "series": "SeriesLevels",
+        "trend_terms": "TrendTerms",
     }.items()
 }
 
@@ -37,6 +40,49 @@ def _projections_cost(problem: Problem, params: Params) -> float:
     screening = min(n_rows, 10_000) * (5e-6 + 1e-7 * width) * (1 if problem.task != "multiclass" else 2)
     solving = 1.5e-10 * width**2 * min(n_rows, 20_000) + 6e-10 * width**3
     return 0.02 + solving + 4e-8 * n_rows * width + (screening if params.get("n_random", 24) else 0)
+
+
+def _no_trend(problem: Problem) -> str | None:
+    if problem.n_features > 300:
+        return "its time grows with the cube of the number of columns"
+    return None if problem.in_time_order else "the rows are not in time order"
+
+
+def _trend_portfolio(problem: Problem) -> list[Start]:
+    if max(problem.levels, default=0) <= 2:
+        return [Start({"num_leaves": 0}, promise=1.0), Start({"num_leaves": 8}, promise=0.6)]
+    # Many series share the accidents of a day, which then look like a certain change in the trend.
+    return [
+        Start({"straight": True, "num_leaves": 0}, promise=1.0),
+        Start({"straight": True, "num_leaves": 32, "learning_rate": 0.2}, promise=1.0),
+        Start({"num_leaves": 0}, promise=0.1 if problem.n_rows > 20_000 else 0.6),
+    ]
+
+
+def _trend_cost(problem: Problem, params: Params) -> float:
+    width = 100 + problem.n_features + 2 * min(sum(problem.levels), 250)
+    linear = 0.02 + 1e-9 * width**3 + 5e-11 * min(problem.n_rows, 20_000) * width**2 + 3e-6 * problem.n_rows
+    trees = 0.02 + 1e-6 * problem.n_rows * (1 + problem.n_features / 12) / params.get("learning_rate", 0.08)
+    return problem.n_outputs * (linear + trees if params.get("num_leaves", 8) else linear)
+
+
+@hookimpl
+def learners() -> list[Learner]:
+    return [
+        Learner(
+            "trend",
+            regressor=TYPES["tabular.trend"],
+            form="codes",
+            space=lambda trial: {
+                "straight": trial.suggest_categorical("straight", [False, True]),
+                "num_leaves": trial.suggest_categorical("num_leaves", [0, 4, 8, 32]),
+                "learning_rate": trial.suggest_float("learning_rate", 0.03, 0.25, log=True),
+            },
+            portfolio=_trend_portfolio,
+            cost=_trend_cost,
+            unsuitable=_no_trend,
+        )
+    ]
 
 
 @hookimpl
