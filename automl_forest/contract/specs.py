@@ -52,6 +52,8 @@ class Problem:
     """The Tweedie power, if the metric is a deviance of counts or amounts."""
     is_monotone: bool = False
     """Whether there are monotone constraints."""
+    in_time_order: bool = False
+    """Whether the rows go from the oldest to the latest, and models are scored on later ones than they train on."""
 
 
 @dataclass(frozen=True)

@@ -125,6 +125,7 @@ class Dataset:
             quantile=self.loss.quantile,
             power=self.loss.power,
             is_monotone=self.monotone is not None,
+            in_time_order=self.plan.ordered,
         )
 
 
