@@ -10,6 +10,7 @@ import optuna
 import pandas as pd
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import cross_val_score
 
@@ -26,6 +27,7 @@ N_ROWS = 240
 LEAKING_AUC = 0.68
 """About four standard errors above chance."""
 TASKS: tuple[Task, ...] = ("binary", "multiclass", "regression")
+STAGE_READER = Learner("stage reader", classifier=RidgeClassifier, regressor=Ridge)
 
 
 def check_learner(learner: Learner | str, plugins: Sequence[object] = ()) -> None:
@@ -60,7 +62,8 @@ def check_stage(
     certain columns is checked on the rows of ``X``.
     """
     spec, plugins = _resolve(stage, "stage", plugins)
-    member = Member("linear", stages={spec.name: params or {}})
+    plugins = [*plugins, STAGE_READER]
+    member = Member(STAGE_READER.name, stages={spec.name: params or {}})
     tasks: Sequence[Task] = ["regression"] if spec.form == "target" else TASKS
     for task, problem, table, y in _tables(tasks, text=spec.form in ("sparse", "frame")):
         table = table if X is None else X.iloc[np.arange(N_ROWS) % len(X)].reset_index(drop=True)
@@ -68,7 +71,7 @@ def check_stage(
         _check_member(member, task, table, y, plugins, has_own_columns=X is not None)
     drawn = _draw(spec) | (params or {})
     if spec.form == "target":
-        _cascade(Member("linear", stages={spec.name: drawn}), task, plugins).fit(table, y)
+        _cascade(Member(STAGE_READER.name, stages={spec.name: drawn}), task, plugins).fit(table, y)
     else:
         _check_for_leaks(spec, params or {}, table, plugins, classifies=False)
         _check_for_leaks(spec, drawn, table, plugins, classifies=True)

@@ -15,6 +15,7 @@ from typer import Argument, Option
 
 from automl_forest.cli import options as o
 from automl_forest.cli.compacting import compact
+from automl_forest.cli.exporting import export
 from automl_forest.cli.startup import long_lived
 from automl_forest.cli.tables.dialect import Dialect
 from automl_forest.contract.errors import AutoForestError, AutoForestWarning, cause
@@ -40,7 +41,7 @@ def fit(
     group: o.Group = None, time_column: o.Time = None, fold: o.Fold = None, weight: o.Weight = None,
     ignore: o.Ignore = None, extra_train: o.Extra = None, unlabeled: o.Unlabeled = None,
     encoding: o.Encoding = None, separator: o.Separator = None, header: o.Header = None,
-    features: o.Features = None, monotone: o.Monotone = None,
+    features: o.Features = None, monotone: o.Monotone = None, starts: o.Starts = None,
     learners: o.Learners = None, stages: o.Stages = None, recipe: o.Recipe = None, refits: o.Refits = 0,
     max_predict_ms: o.Latency = None, run_dir: o.RunDir = None, fresh: o.Fresh = False, scheduler: o.Scheduler = None,
     n_jobs: o.Jobs = None, memory_limit: o.Memory = None, seed: o.Seed = 0, verbose: o.Verbose = 1,
@@ -106,6 +107,7 @@ def predict(
 
 
 app.command()(compact)
+app.command()(export)
 
 
 @app.command()
@@ -123,7 +125,7 @@ def compete(
     export: Annotated[Path | None, Option(help="A folder for each member's predictions.")] = None,
     save_model: Annotated[Path | None, Option(help="Also save the model to this file.")] = None,
     report: Annotated[Path | None, Option(help="The HTML report to write; OUT.html by default.")] = None,
-    features: o.Features = None,
+    features: o.Features = None, starts: o.Starts = None,
     learners: o.Learners = None, stages: o.Stages = None, recipe: o.Recipe = None, refits: o.Refits = 0,
     run_dir: o.RunDir = None, fresh: o.Fresh = False, scheduler: o.Scheduler = None,
     n_jobs: o.Jobs = None, memory_limit: o.Memory = None, seed: o.Seed = 0, verbose: o.Verbose = 1,

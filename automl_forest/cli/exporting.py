@@ -24,16 +24,20 @@ def export(
 
     from automl_forest.cli.predicting import settle
     from automl_forest.cli.tables.reading import TableFile
-    from automl_forest.model.export import export as write
+    from automl_forest.estimators.labels import OneModelPerLabel, is_multi_label
     from automl_forest.model.model_file import load
 
     out = check_writable(out or f"{model}.onnx", [model, rows])
     fitted, X = load(model, trust=trust), None
+    if is_multi_label(fitted):
+        raise OneModelPerLabel
     if not hasattr(fitted, "result_"):
         raise AutoForestError(f"Only a search or a cascade can be exported, not a {type(fitted).__name__}.")
     if rows:
         file = TableFile(rows, Dialect(encoding, separator, header))
         fitted.result_.schema = settle(fitted.result_.schema, file.chunks(), file, {}, typer.echo)
         X = pd.concat(file.chunks())
-    write(fitted.result_, out, fitted.threshold if threshold is None else threshold, X)
+    if threshold is not None:
+        fitted.set_params(threshold=threshold)
+    fitted.export(out, X)
     typer.echo(f"Wrote {out}, and checked it against the model")

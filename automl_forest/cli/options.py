@@ -1,5 +1,6 @@
 """The options that the commands share, and what they become in Python."""
 
+import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,6 +34,7 @@ Stages = Annotated[str | None, Option(help="The stages to choose from, separated
 Features = Annotated[
     str | None, Option(metavar="FILE.py:NAME", help="A function or transformer that makes the table from the columns.")
 ]
+Starts = Annotated[Path | None, Option(help="A JSON list of members, as in a recipe, that always run, and first.")]
 Recipe = Annotated[Path | None, Option(help="Fit this recipe (a JSON or model file) in place of a search.")]
 Refits = Annotated[int, Option(min=0, help="Fit each member on all rows with this many seeds.")]
 RunDir = Annotated[Path | None, Option(help="Where finished work is kept for resuming; OUT.run by default.")]
@@ -102,6 +104,15 @@ def directions(pairs: list[str] | None) -> dict[str, int] | None:
     return found or None
 
 
+def _read_starts(path: Path, has_recipe: bool) -> Any:
+    if has_recipe:
+        raise AutoForestError("--starts is for a search, and --recipe runs none; put those members in the recipe.")
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise AutoForestError(f"{path} is not JSON: {error}.") from error
+
+
 @contextmanager
 def estimator_settings(options: dict[str, Any], started: float) -> Iterator[dict[str, Any]]:
     """The estimator's parameters from a command's options, with a Dask client that is closed afterwards."""
@@ -119,6 +130,8 @@ def estimator_settings(options: dict[str, Any], started: float) -> Iterator[dict
     settings["trust_run_dir"] = options["trust"]
     if options["features"] is not None:
         settings["features"] = load_features(options["features"])
+    if options["starts"]:
+        settings["starts"] = _read_starts(options["starts"], has_recipe=bool(options["recipe"]))
     if options["recipe"]:
         settings["recipe"] = read_recipe_file(options["recipe"])
     elif options["fresh"]:

@@ -80,6 +80,10 @@ class Registry:
         """The `Column` subclass of each kind that a plugin adds."""
         return {name: self.specs["column", name].column for name in self.names("column")}
 
+    def default_layer(self) -> list[str]:
+        """The learners of a cascade that names none."""
+        return [name for name in self.names("learner") for _ in range(self.learner(name).default_copies)]
+
     def automatic_stages(self, problem: Problem) -> list[str]:
         """The stages that every member gets on this problem."""
         stages = map(self.stage, self.names("stage"))

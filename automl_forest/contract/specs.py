@@ -113,6 +113,8 @@ class Learner(Component):
     resize: Callable[[Problem, Params, float], Params] | None = None
     """These parameters, changed so that a fit takes that many times as long: by its rate, its epochs or its trees.
     The search shortens a start that the time would not allow, and lengthens a member that has proved good."""
+    default_copies: int = 0
+    """How many of it a cascade's layer has if the user names no learners."""
 
     def builder(self, task: Task) -> Builder | None:
         return self.regressor if task == "regression" else self.classifier

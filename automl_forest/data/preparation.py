@@ -102,6 +102,20 @@ def prepare(
         warnings.append(f"The target can be read from {listing(leaks)}; if that is a leak, leave it out.")
     loss, signs = Loss.of(known, y), read_monotone(monotone, schema, target)
     unlabeled = None if X_unlabeled is None else schema.encode(as_raw(X_unlabeled))
-    data = Dataset(table, y, weight, training_weight, target.task, target.n_outputs, plan, loss, unlabeled, supervised=supervised, monotone=signs)
+    data = Dataset(
+        table,
+        y,
+        weight,
+        training_weight,
+        target.task,
+        target.n_outputs,
+        plan,
+        loss,
+        unlabeled,
+        supervised=supervised,
+        monotone=signs,
+    )
     notes += monotone_notes(data, registry)
+    if signs is not None and schema.maker:
+        notes.append("monotone holds for the columns that features returns; others made from them are free.")
     return Prepared(schema, data, Scorer(known, target), source.raw, notes, warnings)

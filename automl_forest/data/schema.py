@@ -123,7 +123,7 @@ class Schema(Storable):
         survey = Survey(self._used)
         for chunk in chunks:
             table = Input(chunk)
-            survey.add([table.columns[at] for at in self._locate(table)])
+            survey.add([table.columns[at] for at in self.locate(table)])
         return survey
 
     def settled(self, used: Sequence[Column] | None = None) -> "Schema":
@@ -146,7 +146,7 @@ class Schema(Storable):
         return self.encode(frame.reindex(columns=self.input_names)).values
 
     def _encode(self, table: Input) -> Table:
-        positions, kept = self._locate(table), None
+        positions, kept = self.locate(table), None
         if isinstance(table.raw, sparse.csr_matrix) or self.keeps_sparse:
             matrix = sparse.csr_matrix(table.raw, dtype=np.float64)
             if self.keeps_sparse:
@@ -203,7 +203,7 @@ class Schema(Storable):
             values[np.abs(values) > LARGEST] = np.nan
         return values
 
-    def _locate(self, table: Input) -> list[int]:
+    def locate(self, table: Input) -> list[int]:
         """Where the used columns are: by name if both tables have names, otherwise by position."""
         if not (self.named and isinstance(table.raw, pd.DataFrame)):
             check_width(table.raw, self.n_inputs)

@@ -36,9 +36,11 @@ class Grower:
         data = self.trainer.data
         stack = self._keep(self._add_layer(None, layers[0]))
         for members in layers[1:]:
+            if self._obeys_stop():
+                return stack
             stack = self._keep(self._add_layer(stack, members))
         can_validate_depth = len(data) >= FEWEST_ROWS and len(data.plan.folds) > 1
-        while can_validate_depth and len(stack.levels) < max_layers:
+        while can_validate_depth and len(stack.levels) < max_layers and not self._obeys_stop():
             taller = self._add_layer(stack, layers[-1])
             if not (stands_out(taller, data, self.scorer) and self._passes_audit(taller)):
                 break
@@ -46,7 +48,7 @@ class Grower:
             # Gains shrink about tenfold from one layer to the next, so after a small one there is little left.
             if self.min_gain and data.total_loss(stack.oof) > (1 - self.min_gain) * data.total_loss(before.oof):
                 break
-        return self._keep(self._add_layer(stack, last)) if last else stack
+        return self._keep(self._add_layer(stack, last)) if last and not self._obeys_stop() else stack
 
     def _add_layer(self, lower: Stack | None, members: Sequence[Member]) -> Stack:
         data = self.trainer.data
@@ -60,6 +62,11 @@ class Grower:
         for job, candidate in zip(jobs, candidates):
             self.log.member(Outcome.scored(job, self.scorer.score(data, candidate.oof)))
         return Stack.blend(candidates, data, self.scorer, lower, layer_input, self.corrects)
+
+    def _obeys_stop(self) -> bool:
+        if self.log.is_told_to_stop:
+            self.log.note("An observer stopped the cascade; it has the layers that were finished.")
+        return self.log.is_told_to_stop
 
     def _keep(self, stack: Stack) -> Stack:
         self.log.best(stack)

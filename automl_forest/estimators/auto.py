@@ -15,6 +15,7 @@ from automl_forest.ensemble.log import Log
 from automl_forest.ensemble.stack import Stack
 from automl_forest.estimators.base import Classifier, Estimator, FitArguments, Regressor
 from automl_forest.estimators.components import register
+from automl_forest.estimators.labels import OneModelPerLabel, is_multi_label
 from automl_forest.estimators.targets import DEFAULT_SECONDS
 from automl_forest.model.diagnostics import importance_by_column
 from automl_forest.runtime.choice import open_scheduler
@@ -53,6 +54,8 @@ class AutoForest(Estimator):
         """An Optuna study with a trial for each member. It is made when asked for, and is not saved with the model."""
         from automl_forest.search.study import study_of
 
+        if is_multi_label(self):
+            raise OneModelPerLabel
         return study_of(self._records)
 
     def _fit(self, arguments: FitArguments, registry: Registry, started: float) -> None:

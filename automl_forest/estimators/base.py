@@ -142,6 +142,12 @@ class Estimator(Saveable, BaseEstimator):
 
         return compacted(self, self._result, X, tolerance, without)
 
+    def export(self, path: str | PathLike[str], X: Any = None) -> None:
+        """Write the whole model as one ONNX file, and check it against the model, also on the rows of ``X``."""
+        from automl_forest.model.export import export
+
+        export(self._result, path, self.threshold, X, Registry(self.plugins))
+
     def predict_members(self, X: Any) -> dict[str, np.ndarray]:
         """The prediction of each member of the first layer, by its key in the leaderboard."""
         result = self._result

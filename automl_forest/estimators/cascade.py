@@ -26,7 +26,6 @@ from automl_forest.training import fits
 from automl_forest.training.monotone import learners_that_keep_monotone, refuse_upper_layers
 from automl_forest.training.trainer import Trainer
 
-DEEP_FOREST = ("random_forest", "random_forest", "extra_trees", "extra_trees")
 FOLDS = 5
 MAX_LAYERS = 20
 
@@ -65,7 +64,7 @@ class Cascade(TransformerMixin, Estimator):
         return np.array([f"{key}_{output}" for key in self._result.keys[-1] for output in outputs], object)
 
     def _fit(self, arguments: FitArguments, registry: Registry, started: float) -> None:
-        learners = register(DEEP_FOREST if self.learners is None else self.learners, registry, "learner")
+        learners = register(registry.default_layer() if self.learners is None else self.learners, registry, "learner")
         stages = register([] if self.stages is None else self.stages, registry, "stage")
         last = register([] if self.final_learner is None else self.final_learner, registry, "learner")
         if not learners:

@@ -32,7 +32,7 @@ def residual_dataset(data: Dataset, blend: np.ndarray) -> Dataset:
         return _ratio_dataset(data, blend, data.loss.power)
     if data.is_classification:
         is_true_class = data.y[:, None] == np.arange(data.n_outputs)
-        residuals = (is_true_class - blend) / _deviation(blend)
+        residuals = (is_true_class - blend) / deviation(blend)
         if data.task == "binary":
             residuals = residuals[:, 1:]
     else:
@@ -49,7 +49,7 @@ def with_residuals(blend: np.ndarray, residuals: np.ndarray, task: ResidualTask)
         return blend * np.clip(residuals, np.exp(-LONGEST_STEP), np.exp(LONGEST_STEP))
     step = np.zeros_like(blend)
     learned = slice(-residuals.shape[1], None)  # Of two classes, only the second.
-    step[:, learned] = residuals / _deviation(blend[:, learned])
+    step[:, learned] = residuals / deviation(blend[:, learned])
     odds = blend * np.exp(np.clip(step, -LONGEST_STEP, LONGEST_STEP))
     return odds / odds.sum(axis=1, keepdims=True)
 
@@ -62,5 +62,5 @@ def _ratio_dataset(data: Dataset, blend: np.ndarray, power: float) -> Dataset:
     return replace(data, y=data.y / blend, training_weight=weight / weight.mean(), loss=loss)
 
 
-def _deviation(probabilities: np.ndarray) -> np.ndarray:
+def deviation(probabilities: np.ndarray) -> np.ndarray:
     return np.sqrt(probabilities * (1 - probabilities) + VARIANCE_FLOOR)

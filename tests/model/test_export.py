@@ -9,17 +9,13 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
-import typer
 from sklearn.linear_model import Ridge
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from support import classifier, python, regressor, search
-from typer.testing import CliRunner
 
-from automl_forest import AutoForestError, AutoForestWarning, Problem, hookimpl, load
-from automl_forest.cli import exporting
+from automl_forest import AutoForestError, AutoForestWarning, Problem, Stage, hookimpl, load
 from automl_forest.contract.registry import Registry
 from automl_forest.data.scoring import Decision
-from automl_forest.model.export import export
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
@@ -92,7 +88,7 @@ def path(tmp_path):
 @pytest.fixture
 def assert_exports(path):
     def check(model, rows=NEW, given=None):
-        export(model.result_, path, model.threshold, given, Registry(model.plugins))
+        model.export(path, given)
         onnx.checker.check_model(path, full_check=True)
         session = onnxruntime.InferenceSession(path)
         for part in (rows, rows[:1]):
@@ -182,6 +178,33 @@ def test_residual_layers(assert_exports, task):
     assert_exports(model)
 
 
+@pytest.mark.parametrize("metric", ["poisson", "tweedie@1.4"])
+def test_counts_and_amounts(assert_exports, metric):
+    layer = [member(name, params) for name, params in LEARNERS if name != "naive_bayes"]
+    upper = [member("lightgbm", TREES)]
+    model = fit(layer, upper, task="regression", metric=metric, correction=True, residual=True)
+    assert model.result_.model.layers[0].correction.multiplies
+    assert_exports(model)
+
+
+def test_monotone_constraints(assert_exports):
+    layer = [member("linear"), *(member(name, TREES) for name in ("lightgbm", "xgboost", "catboost"))]
+    assert_exports(fit(layer, monotone={"size": 1}))
+
+
+def test_code_on_frames_and_several_labels_are_refused(path):
+    def doubled(frame):
+        return frame.assign(twice=2 * frame["size"])
+
+    with pytest.raises(AutoForestError, match="cannot run the Python code of features="):
+        fit([member("linear")], features=doubled).export(path)
+    stage = Stage("doubling", transformer=lambda: FunctionTransformer(doubled), form="frame")
+    with pytest.raises(AutoForestError, match=r"'doubling' \(it reads a data frame\)"):
+        fit([member("linear", doubling={})], plugins=[stage]).export(path)
+    with pytest.raises(AutoForestError, match="a model for each label"):
+        classifier().fit(X, TARGETS["several"] > [2, 995]).export(path)
+
+
 def test_screening(assert_exports):
     rows, targets = table(900)
     model = fit([member("lightgbm", TREES)], [member("knn")], X=rows, y=targets["binary"], screening=True)
@@ -225,7 +248,7 @@ def test_spellings(assert_exports, path):
 
 def test_inputs_are_the_columns_in_use_and_keep_clear_of_the_outputs(path):
     rows = X.set_axis(["value", "value_input", "größe (m)", "label", "aisle", "day"], axis=1).assign(constant=1)
-    export(fit([member("linear")], X=rows).result_, path)
+    fit([member("linear")], X=rows).export(path)
     session = onnxruntime.InferenceSession(path)
     metadata = {name: json.loads(text) for name, text in session.get_modelmeta().custom_metadata_map.items()}
     names = ["value_input_input", "value_input", "größe (m)", "label_input", "aisle", "day"]
@@ -256,7 +279,7 @@ def test_a_wrong_converter_leaves_the_old_file(path):
     path.write_text("old")
     model = ridge_model(lambda model, X: X @ model.coef_)
     with pytest.raises(AutoForestError, match="not written: it differs from the model in 500 of 500 made-up rows"):
-        export(model.result_, path, registry=Registry(model.plugins))
+        model.export(path)
     assert [each.read_text() for each in path.parent.iterdir()] == ["old"]
 
 
@@ -265,7 +288,7 @@ def test_a_few_stray_rows_are_reported(path):
         lambda model, X: X @ model.coef_ + model.intercept_ + (X[:, 0] == -20) * (X[:, 1] > 0.5).astype(float)
     )
     with pytest.warns(AutoForestWarning, match=r"differs from the model in \d of 500 made-up rows, by up to 1"):
-        export(model.result_, path, registry=Registry(model.plugins))
+        model.export(path)
     assert path.exists()
 
 
@@ -274,7 +297,7 @@ def test_every_part_with_no_converter_is_named(path):
     [only] = model.recipe_["layers"][0]
     stage, learner = *only["stages"], only["learner"]
     with pytest.raises(AutoForestError, match="no plugin has a converter for Ridge") as error:
-        export(model.result_, path)
+        model.export(path)
     assert f"compact(X, without={[stage, learner]})" in str(error.value)
     assert f"--without {stage} --without {learner}" in str(error.value)
     assert not path.exists()
@@ -289,29 +312,26 @@ def test_compacting_as_the_error_says_gives_a_model_that_exports(assert_exports)
 
 @pytest.mark.parametrize("name", ["format-1-corrected", "format-2-corrected"])
 def test_models_that_earlier_versions_stored(path, name):
-    export(load(ROOT / f"tests/stored/{name}.model").result_, path)
+    load(ROOT / f"tests/stored/{name}.model").export(path)
     onnx.checker.check_model(path)
 
 
 def test_text_a_bad_threshold_and_a_missing_extra_are_named(path, monkeypatch):
     reviews = X.assign(review=[f"row {at} is fine" for at in range(len(X))])
     with pytest.raises(AutoForestError, match="column 'review', which holds text"):
-        export(fit([member("linear")], X=reviews).result_, path)
-    result = fit([member("linear")], task="regression").result_
+        fit([member("linear")], X=reviews).export(path)
+    model = fit([member("linear")], task="regression")
     with pytest.raises(AutoForestError, match="threshold needs two classes"):
-        export(result, path, threshold=0.5)
+        model.set_params(threshold=0.5).export(path)
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(AutoForestError, match=r"needs onnxruntime: pip install 'automl-forest\[onnx\]'"):
-        export(result, path)
+        model.export(path)
 
 
-def test_the_command_and_the_example_with_only_onnxruntime_and_numpy(tmp_path, path):
+def test_the_command_and_the_example_with_only_onnxruntime_and_numpy(command, tmp_path, path):
     fit([member("linear"), member("lightgbm", TREES)]).save(model := tmp_path / "m.model")
     NEW.to_csv(rows := tmp_path / "rows.csv", index=False)
-    app = typer.Typer()
-    app.command()(exporting.export)
-    arguments = [model, "--out", path, "--rows", rows, "--threshold", 0.3]
-    assert "Wrote" in CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).output
+    assert "Wrote" in command("export", model, "--out", path, "--rows", rows, "--threshold", 0.3)
     barred = "sys.modules.update(dict.fromkeys(['automl_forest', 'onnx', 'pandas', 'scipy', 'sklearn']))"
     script = f"import runpy, sys; {barred}; runpy.run_path(sys.argv.pop(1))"
     lines = python("-c", script, ROOT / "examples/onnx_scoring/score.py", path, rows).stdout.splitlines()

@@ -141,9 +141,7 @@ def test_every_learner_and_stage_is_tried_before_any_member_is_varied():
     ]
     model, _ = simulate([machine(2)], QUICK, learners=[strong, weak, bare], stages=stages, n_trials=24)
     trials = model.study_.trials
-    first_variation = next(
-        trial.number for trial in trials if "move" in trial.params
-    )
+    first_variation = next(trial.number for trial in trials if "move" in trial.params)
     rows = [trial.user_attrs["row"] for trial in trials[:first_variation]]
     assert {row["learner"] for row in rows} == {"a", "b", "c"}
     assert [row["stages"] for row in rows if row["stages"]] == [{"plain": {}}, {"own": {"whiten": 1}}]

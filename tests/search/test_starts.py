@@ -6,7 +6,16 @@ from importlib.resources import files
 import pytest
 from support import search, table
 
-from automl_forest import AutoForestError, AutoForestRegressor, AutoForestWarning, Learner, Problem, Start, hookimpl
+from automl_forest import (
+    AutoForestError,
+    AutoForestRegressor,
+    AutoForestWarning,
+    Learner,
+    Problem,
+    Start,
+    hookimpl,
+    load,
+)
 from automl_forest.contract.recipe import Member
 from automl_forest.contract.registry import Registry
 from automl_forest.search.costs import claim_of_learner
@@ -28,7 +37,9 @@ def test_the_users_starts_run_first_as_written_whatever_the_budget_and_the_other
         *({"learner": "linear", "params": {"alpha": 1e9}, "seed": seed} for seed in range(6)),
     ]
     rows = rows_in_order(search(learners="linear", n_trials=1, starts=starts).fit(X, label))
-    assert [(row["learner"], row["params"]) for row in rows[:-1]] == [(each["learner"], each["params"]) for each in starts]
+    assert [(row["learner"], row["params"]) for row in rows[:-1]] == [
+        (each["learner"], each["params"]) for each in starts
+    ]
     assert rows[0]["stages"] == {"arithmetic": {}} and {row["status"] for row in rows[:-1]} == {"ok"}
 
 
@@ -53,6 +64,17 @@ def test_a_bad_start_is_refused_with_its_cause(starts, cause):
         search(AutoForestRegressor, starts=starts).fit(X, value)
 
 
+def test_starts_on_the_command_line(command, tmp_path):
+    X.assign(label=label).to_csv("train.csv", index=False)
+    fit = ["fit", "train.csv", "--target", "label", "--n-trials", "1", "--learners", "linear", "--n-jobs", "1", "--starts", "starts.json"]
+    (tmp_path / "starts.json").write_text('[{"learner": "knn", "params": {"n_neighbors": 7}}]')
+    command(*fit)
+    assert {"n_neighbors": 7} in load("automl-forest.model").leaderboard_["params"].tolist()
+    (tmp_path / "starts.json").write_text("[{'learner': 'knn'}]")
+    with pytest.raises(SystemExit, match=r"starts\.json is not JSON.*line 1"):
+        command(*fit)
+
+
 def test_a_start_that_fails_is_told():
     with pytest.warns(AutoForestWarning, match="Your start knn is not in the model.*n_neighbours"):
         search(starts=[{"learner": "knn", "params": {"n_neighbours": 3}}]).fit(X, label)
@@ -75,7 +97,9 @@ def test_the_learned_portfolio_names_only_what_is_there_and_no_learner_names_a_s
     assert {start["learner"] for start in starts} <= set(REGISTRY.names("learner"))
     assert {name for start in starts for name in start["stages"]} <= set(REGISTRY.names("stage"))
     problem = Problem("binary", 1000, 10)
-    assert not any(start.stages for name in REGISTRY.names("learner") for start in REGISTRY.learner(name).portfolio(problem))
+    assert not any(
+        start.stages for name in REGISTRY.names("learner") for start in REGISTRY.learner(name).portfolio(problem)
+    )
 
 
 @pytest.mark.parametrize("name", [name for name in REGISTRY.names("learner") if REGISTRY.learner(name).resize])

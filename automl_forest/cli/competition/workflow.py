@@ -127,7 +127,8 @@ def compete(
     known = registry.metric(metric) if isinstance(metric, str) else metric if isinstance(metric, Metric) else None
     n_targets = len(layout.targets)
     overhead = WRITING_SHARE + PREDICTION_SHARE * (3 if export else 1) * len(testing) / len(training.frame)
-    by_target = settings_by_target(settings | {"time_limit": time_limit}, layout.targets, started, overhead)
+    settings = {"thinning": 0, "time_limit": time_limit} | settings  # Only the score counts, and not the model's size.
+    by_target = settings_by_target(settings, layout.targets, started, overhead)
     for at, (name, own) in enumerate(zip(layout.targets, by_target)):
         y, shown, declared = training.frame[name], layout.answers_to(name), training.roles.declared.get(name)
         implied = "classification" if order or pos_label is not None or Answer.names_classes(y, shown) else None

@@ -18,7 +18,7 @@ from automl_forest.estimators.labels import is_multi_label, models_of
 from automl_forest.model.evaluation import figure, in_context
 from automl_forest.model.files import File
 
-SEARCH_ONLY = ("time_limit", "n_trials", "max_predict_ms", "run_dir", "trust_run_dir")
+SEARCH_ONLY = ("time_limit", "n_trials", "max_predict_ms", "thinning", "run_dir", "trust_run_dir")
 
 Say = Callable[[str], object]
 

@@ -16,7 +16,7 @@ from automl_forest.model.result import Result
 from automl_forest.training.adapters import Constant, PerTarget
 from automl_forest.training.fitted import FittedFold, FittedLearner
 from automl_forest.training.forms import FURTHEST, DenseEncoder
-from automl_forest.training.residuals import LONGEST_STEP, _deviation
+from automl_forest.training.residuals import LONGEST_STEP, deviation, with_residuals
 from automl_forest.training.stages import FittedStage
 
 
@@ -60,8 +60,10 @@ class _Conversion:
             for at in layer.needed:
                 member, recipe = layer.members[at], recipes[depth][at]
                 output: Array = mean([self._fold(fold, recipe, meta_features, depth) for fold in member.folds])
-                if residual_task:
-                    output = prediction + output if residual_task == "regression" else _stepped(prediction, output)
+                if residual_task in ("binary", "multiclass"):
+                    output = _stepped(prediction, output)
+                elif residual_task:
+                    output = with_residuals(prediction, output, residual_task)
                 outputs[at] = member.calibration(output) if member.calibration else output
             blend = _blend(layer, outputs, prediction)
             blend = blend.astype(prediction.dtype) if depth else blend
@@ -89,6 +91,9 @@ class _Conversion:
         return self.table[:, [0] * fold.learner.n_outputs]  # Any tensor of that shape will do, to go on with.
 
     def _stage(self, stage: FittedStage) -> Array | None:
+        if stage.form == "frame":
+            self.refusals[stage.name] = "it reads a data frame"
+            return None
         if id(stage) not in self._features:
             features = self._plugin(stage.name, stage.transformer, _dense(stage.encoder, self.table))
             if features is not None:
@@ -152,7 +157,7 @@ def _dense(encoder: DenseEncoder | None, values: Array) -> Array:
 
 def _stepped(blend: Array, residuals: Array) -> Array:
     """`with_residuals` for classes."""
-    learned = residuals / _deviation(blend[:, -residuals.shape[1] :])
+    learned = residuals / deviation(blend[:, -residuals.shape[1] :])
     step = np.column_stack([0 * blend[:, : -residuals.shape[1]], learned.astype(blend.dtype)])
     odds = blend * np.exp(np.clip(step, -LONGEST_STEP, LONGEST_STEP))
     return odds / odds.sum(axis=1, keepdims=True)
@@ -164,6 +169,8 @@ def _blend(layer: Layer, outputs: dict[int, Array], below: Array | None) -> Arra
 
 
 def _corrected(correction: Correction, blend: Array, outputs: dict[int, Array]) -> Array:
+    if correction.multiplies:
+        return correction(blend, outputs)
     terms = [*(outputs[at].astype(blend.dtype) for at in correction.members), blend]
     *others, own = [np.log(term + FLOOR) for term in terms] if correction.span is None else terms
     shares = correction.coefficients[[*correction.members, -1]].tolist()

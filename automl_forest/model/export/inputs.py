@@ -39,7 +39,7 @@ class Inputs:
         if X is not None:
             raw = as_raw(X)
             self.given = Input(raw.toarray() if hasattr(raw, "toarray") else raw)
-            self.cells = dict(zip(self.columns, (self.given.columns[at] for at in schema._locate(self.given))))
+            self.cells = dict(zip(self.columns, (self.given.columns[at] for at in schema.locate(self.given))))
         categories = [column for column in used if isinstance(column, Category)]
         graph = Graph(n_codes=max((len(column.levels) + 1 for column in categories), default=0))
         self.tensors = {
@@ -86,6 +86,10 @@ class Inputs:
 
 
 def _refuse_unreadable(schema: Schema, used: list[Column]) -> None:
+    if schema.maker:
+        raise AutoForestError(
+            "An ONNX file cannot run the Python code of features=. Make those columns before the fit instead."
+        )
     if schema.keeps_sparse or not used:
         what = "wide sparse input" if used else "none of its columns"
         raise AutoForestError(f"The model cannot be exported, since it reads {what}.")

@@ -16,7 +16,7 @@ def logistic(model: LogisticClassifier, X: Array) -> Array:
 
 
 def ridge(model: RidgeRegressor, X: Array) -> Array:
-    return X @ np.atleast_2d(model.coef_).T + model.intercept_
+    return model.inverse_link(X @ np.atleast_2d(model.coef_).T + model.intercept_)
 
 
 def naive_bayes(model: NaiveBayesClassifier, X: Array) -> Array:

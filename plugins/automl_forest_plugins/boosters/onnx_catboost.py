@@ -10,7 +10,7 @@ from automl_forest.contract.tensor import Array
 
 from .conversion.catboost import EMPTY_BUCKET, KEY_FACTOR, Json, _borders, _codes_by_key, _export, _link, _statistics
 from .conversion.layout import GAP
-from .trees import NO_SET, Conditions, Shapes, Tables, Trees, Unconvertible
+from .trees import NO_SET, Conditions, Shapes, Tables, Trees
 
 MIXER = np.uint64(isqrt(KEY_FACTOR))
 
@@ -18,9 +18,7 @@ MIXER = np.uint64(isqrt(KEY_FACTOR))
 def with_statistics(model: bytes, categorical: np.ndarray, has_classes: bool, X: Array) -> tuple[Trees, Array]:
     """Trees that only compare numbers, and the rows with a column added for each one-hot value and each CTR."""
     booster = catboost.CatBoost().load_model(stream=io.BytesIO(model))
-    exported = _export(booster)
-    if "oblivious_trees" not in exported:
-        raise Unconvertible("trees that are not symmetric")
+    exported, chosen = _export(booster)
     features, numbers, hashes = exported["features_info"], X[:, ~categorical], _hashes(X[:, categorical])
     added = [
         (hashes[:, feature["feature_index"]] == value, [0.5])
@@ -37,13 +35,12 @@ def with_statistics(model: bytes, categorical: np.ndarray, has_classes: bool, X:
         np.pad(gaps_go_right, (0, len(owners))),
         np.full(len(columns) + len(owners), NO_SET),
     )
-    splits = [tree["splits"] or [] for tree in exported["oblivious_trees"]]
-    depths, unused = np.array([len(each) for each in splits]), np.empty(0, int)
+    depths, unused = np.log2(booster.get_tree_leaf_counts()).astype(int), np.empty(0, int)
     scale, bias = exported["scale_and_bias"]
     values = (scale * booster.get_leaf_values()).reshape((1 << depths).sum(), -1).astype(np.float32)
     trees = Trees(
         Shapes(depths, unused, unused, is_oblivious=True),
-        conditions.take(np.array([split["split_index"] for tree in splits for split in tree], int)),
+        conditions.take(chosen),
         Tables(unused, unused, unused),
         values,
         np.zeros_like(depths),

@@ -23,8 +23,8 @@ SECONDS_PER_VISIT = 1.5e-9
 
 @hookimpl
 def learners() -> Iterable[Learner]:
-    yield _learner("random_forest", "RandomForest", "sqrt")
-    yield _learner("extra_trees", "ExtraTrees", "sqrt")
+    yield _learner("random_forest", "RandomForest", "sqrt", default_copies=2)
+    yield _learner("extra_trees", "ExtraTrees", "sqrt", default_copies=2)
     yield _learner("completely_random", "CompletelyRandomForest", 1)
 
 
@@ -43,7 +43,7 @@ def stored_types() -> Mapping[str, str]:
     }
 
 
-def _learner(name: str, kind: str, max_features: str | int) -> Learner:
+def _learner(name: str, kind: str, max_features: str | int, default_copies: int = 0) -> Learner:
     def space(trial: Trial) -> Params:
         params: dict[str, float] = {"min_samples_leaf": trial.suggest_int("min_samples_leaf", 1, 32, log=True)}
         if max_features != 1:
@@ -74,6 +74,7 @@ def _learner(name: str, kind: str, max_features: str | int) -> Learner:
         cost=cost,
         portfolio=portfolio,
         resize=_resize,
+        default_copies=default_copies,
     )
 
 

@@ -21,8 +21,8 @@ def mlp(model: MLP, X: Array) -> Array:
     if isinstance(objective, Classes):
         return outputs.softmax()
     if isinstance(objective, Histogram):
-        outputs = outputs.softmax() @ objective.centres[:, None]
-    return Values.predict(objective, outputs)
+        return Values.predict(objective, outputs.softmax() @ objective.centres[:, None])
+    return objective.predict(outputs)
 
 
 def _inputs(columns: Columns, weights: Weights, X: Array) -> Array:

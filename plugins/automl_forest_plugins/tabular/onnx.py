@@ -6,7 +6,7 @@ from automl_forest.contract.tensor import Array
 from automl_forest_plugins.tabular.arithmetic import LARGEST, OPERATIONS, Arithmetic
 from automl_forest_plugins.tabular.log_target import LogTarget
 from automl_forest_plugins.tabular.projections import Projections
-from automl_forest_plugins.tabular.target_encoding import _SALTS, TargetEncoding
+from automl_forest_plugins.tabular.target_encoding import SALTS, TargetEncoding
 
 
 def log_target(model: LogTarget, y: Array) -> Array:
@@ -30,10 +30,10 @@ def target_encoding(model: TargetEncoding, X: Array) -> Array:
     if not len(model.keys_):
         return X[:, :0]
     columns, places = np.unique(model.keys_, return_inverse=True)
-    mixed = (_bits(X[:, columns]) + _SALTS[0]) * _SALTS[1]
+    mixed = (_bits(X[:, columns]) + SALTS[0]) * SALTS[1]
     hashed = mixed ^ mixed.apply("BitShift", np.uint64(29), direction="RIGHT")
     values: Array = np.arange(1, len(model.keys_) + 1, dtype=np.uint64)
-    for part, salts in zip(places.T, np.where(model.keys_ < 0, 0, _SALTS).T):
+    for part, salts in zip(places.T, np.where(model.keys_ < 0, 0, SALTS).T):
         values = values + hashed[:, part] * salts
     statistics = values.find(model.values_, default=0).pick(model.statistics_)
     return statistics.reshape(-1, statistics.like.size)[:, model.useful_]

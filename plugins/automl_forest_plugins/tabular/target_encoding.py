@@ -22,7 +22,7 @@ MANY_VALUES = 50
 CODED_SHARE = 0.5
 FEWEST_COUNTED_VALUES = 30
 """With fewer values than this, a count says nothing that the value does not."""
-_SALTS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
+SALTS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
 
 Key = tuple[int, ...]
 
@@ -160,6 +160,6 @@ def _hashes(X: np.ndarray, keys: np.ndarray) -> np.ndarray:
                 break
             for row in range(len(X)):
                 value = np.float32(np.inf if np.isnan(X[row, column]) else X[row, column] + 0)
-                mixed = (np.uint64(value.view(np.uint32)) + _SALTS[0]) * _SALTS[1]
-                hashes[at, row] += (mixed ^ (mixed >> np.uint64(29))) * _SALTS[part]
+                mixed = (np.uint64(value.view(np.uint32)) + SALTS[0]) * SALTS[1]
+                hashes[at, row] += (mixed ^ (mixed >> np.uint64(29))) * SALTS[part]
     return hashes
