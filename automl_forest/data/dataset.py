@@ -7,6 +7,7 @@ import numpy as np
 
 from automl_forest.contract.specs import Metric, Problem, Task
 from automl_forest.data.deviance import deviance, floor_of
+from automl_forest.data.repeats import equal_rows
 from automl_forest.data.splits import SplitPlan
 from automl_forest.data.supervised import SupervisedColumns
 from automl_forest.data.table import Table, are_classes
@@ -103,6 +104,11 @@ class Dataset:
     def trainable(self, rows: np.ndarray) -> np.ndarray:
         """Without the rows of weight zero, so that even a learner that takes no weights ignores them."""
         return rows if self.training_weight is None else rows[self.training_weight[rows] > 0]
+
+    @cached_property
+    def equal_rows(self) -> np.ndarray | None:
+        """Where many rows have the same features as another, a number for each kind of row."""
+        return equal_rows(self.table)
 
     @cached_property
     def problem(self) -> Problem:

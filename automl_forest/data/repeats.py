@@ -15,24 +15,36 @@ MOSTLY = 0.55
 THROUGHOUT = 1 / 3
 """The same share for the whole table. A bootstrap sample has 0.42."""
 HARDLY = 0.02
+MOSTLY_DISTINCT = 0.9
 LOPSIDED = 0.25
 """The share that is enough if the largest class has hardly any repeats."""
 
 
 def copies(table: Table, y: np.ndarray, strata: np.ndarray) -> np.ndarray | None:
     """A number for each row, the same for it and its copies; None unless the repeats look made."""
-    columns = table.values.view(np.uint32)
-    if table.sparse is not None:
-        texts = table.sparse @ np.random.default_rng(0).random(table.sparse.shape[1], np.float32)
-        columns = np.column_stack([columns, texts.astype(np.float32).view(np.uint32)])
+    columns = _bits(table)
     features = _hashes(columns)
     rows, distinct = pd.factorize(features + _hashes(y.reshape(len(y), -1).astype(np.float64).view(np.uint32)))
     if len(rows) - len(distinct) < FEWEST_DISTINCT:
         return None
     # Equal features with different targets are no copies, and show that rows meet by chance.
-    if len(pd.unique(features)) < 0.9 * len(distinct):
+    if len(pd.unique(features)) < MOSTLY_DISTINCT * len(distinct):
         return None
     return rows if _is_resampled(rows, columns) or _is_oversampled(rows, columns, strata) else None
+
+
+def equal_rows(table: Table) -> np.ndarray | None:
+    """A number for each row, the same for rows with the same features; None if few rows have an equal."""
+    rows, distinct = pd.factorize(_hashes(_bits(table)))
+    return rows if len(distinct) < MOSTLY_DISTINCT * len(rows) else None
+
+
+def _bits(table: Table) -> np.ndarray:
+    columns = table.values.view(np.uint32)
+    if table.sparse is None:
+        return columns
+    texts = table.sparse @ np.random.default_rng(0).random(table.sparse.shape[1], np.float32)
+    return np.column_stack([columns, texts.astype(np.float32).view(np.uint32)])
 
 
 def _is_resampled(rows: np.ndarray, columns: np.ndarray) -> bool:

@@ -7,20 +7,19 @@ So a gain must first stand out from the noise, and then show again on rows that 
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from automl_forest.contract.errors import AutoForestError, caused_by
 from automl_forest.contract.recipe import Member
-from automl_forest.contract.specs import Params
 from automl_forest.data.dataset import Dataset
 from automl_forest.data.scoring import Scorer, covered
 from automl_forest.ensemble.candidate import Candidate
 from automl_forest.ensemble.stack import Stack
 from automl_forest.ensemble.stacking import LayerInput
 from automl_forest.training.job import Job, first_error
+from automl_forest.training.resizing import resized
 from automl_forest.training.trainer import Trainer
 
 FEWEST_ROWS = 100
@@ -29,6 +28,8 @@ SMALL_TABLE = 2_000
 """Below this the audit has few rows to go by, so the gain must be two standard errors and not one."""
 CREDIBLE_SHARE = 0.25
 """Of the out-of-fold gain, what must be left on unseen rows."""
+CREDIBLE_SHARE_OF_EQUAL_ROWS = 0.8
+"""The same where folds part equal rows, whose meta-features hold each other's labels."""
 AUDIT_ROWS = 20_000
 AUDIT_MEMBERS = 2
 AUDIT_FOLDS = 3
@@ -51,15 +52,16 @@ class Audit:
 
     It never waits for its own tasks. After `begin`, call `advance` after each `Scheduler.wait` until it `is_over`.
     The twin is kept, so auditing a taller stack fits only the new layer.
-    ``twin_params`` replace those of its members, to make it slimmer still.
+    ``effort`` is the share of their usual time that its members train for, if their learners can be resized.
     """
 
-    def __init__(self, trainer: Trainer, scorer: Scorer, n_threads: int = 1, twin_params: Params | None = None) -> None:
+    def __init__(self, trainer: Trainer, scorer: Scorer, n_threads: int = 1, effort: float = 1.0) -> None:
         self._data = data = trainer.data
         seen, unseen = data.plan.split(4, salt=4)[-1]
         self._trainer = Trainer(data.take(_thinned(seen), AUDIT_FOLDS), trainer.registry, trainer.scheduler)
         self._unseen = data.take(_thinned(unseen), AUDIT_FOLDS)
-        self._scorer, self._n_threads, self._twin_params = scorer, n_threads, twin_params or {}
+        self._scorer, self._n_threads, self._effort = scorer, n_threads, effort
+        self._uses_bags = trainer.uses_bags
         self._twin: Stack | None = None
         self._twin_errors: list[float] = []
         self.is_over = self.is_confirmed = False
@@ -78,14 +80,17 @@ class Audit:
 
     def _audit(self, stack: Stack, fit_seconds: float | None, timeout: float) -> Iterator[None]:
         """Yields whenever it has to wait."""
+        registry, parts_equal_rows = self._trainer.registry, False
         for depth in range(len(self._twin_errors), len(stack.levels)):
             level = stack.levels[depth]
             layer_input = self._twin_input(level)
             meta_features = layer_input.meta_features if layer_input else None
-            members = [replace(member, params={**member.params, **self._twin_params}) for member in leaders(level)]
+            members = [resized(member, registry, self._data.problem, self._effort) for member in leaders(level)]
             jobs = [Job(member, depth, meta_features, fit_seconds, timeout) for member in members]
             for job in jobs:
                 self._trainer.start(job)
+            is_bagged = self._uses_bags and all(job.is_out_of_bag for job in jobs)
+            parts_equal_rows = not is_bagged and self._data.equal_rows is not None
             while not all(job.is_over for job in jobs):
                 yield
             if error := first_error(jobs):
@@ -101,7 +106,8 @@ class Audit:
             self._twin_errors.append(error_on_unseen)
         before, after = (self._scorer.error(self._data, level.oof) for level in stack.levels[-2:])
         gain_on_unseen = self._twin_errors[-2] - self._twin_errors[-1]
-        self.is_over, self.is_confirmed = True, gain_on_unseen > CREDIBLE_SHARE * (before - after)
+        credible_share = CREDIBLE_SHARE_OF_EQUAL_ROWS if parts_equal_rows else CREDIBLE_SHARE
+        self.is_over, self.is_confirmed = True, gain_on_unseen > credible_share * (before - after)
 
     def _twin_input(self, level: Stack) -> LayerInput | None:
         twin = self._twin

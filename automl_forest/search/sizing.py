@@ -7,6 +7,7 @@ from automl_forest.contract.registry import Registry
 from automl_forest.contract.specs import Problem
 from automl_forest.search.costs import claim_of_learner
 from automl_forest.search.settings import SearchSettings
+from automl_forest.training.resizing import resized
 
 
 def sized_to_time(member: Member, registry: Registry, problem: Problem, settings: SearchSettings) -> Member:
@@ -16,11 +17,3 @@ def sized_to_time(member: Member, registry: Registry, problem: Problem, settings
     room = problem.seconds / claim_of_learner(member, registry, replace(problem, seconds=None), settings)
     lengthening = min(max(room / settings.ample_time, 1.0), settings.most_lengthening)
     return resized(member, registry, problem, min(room, lengthening))
-
-
-def resized(member: Member, registry: Registry, problem: Problem, factor: float) -> Member:
-    """To take that many times as long, if its learner knows how."""
-    resize = registry.learner(member.learner).resize
-    if resize is None or factor == 1:
-        return member
-    return replace(member, params=dict(resize(problem, member.params, factor)))

@@ -16,9 +16,9 @@ from automl_forest.contract.recipe import Member
 from automl_forest.contract.specs import Component, Params, Problem
 from automl_forest.search.records import Choices, Proposal, Record
 from automl_forest.search.settings import SearchSettings
-from automl_forest.search.sizing import resized
 from automl_forest.search.space import SearchSpace
 from automl_forest.search.study import as_trial, new_study
+from automl_forest.training.resizing import resized
 
 
 class Move(Enum):
@@ -107,13 +107,15 @@ class Trials:
 
     def _moves_for(self, parent: Parent, n_layers: int) -> list[Move]:
         member, space = parent.member, self._space
+        # Steps or trees depend on chance. Any other learner might only repeat itself under a new seed.
+        trains_in_parts = space.registry.learner(member.learner).resize is not None
         is_possible = {
             Move.PARAMETERS: True,
             Move.STAGE: bool(space.stages),
             Move.LEARNER: len(space.learners) > 1,
             Move.LAYER: parent.depth + 1 < n_layers,
             Move.LONGER: self._same_choices(member, Move.LONGER) != member,
-            Move.SEED: parent.share >= self._settings.reseeded_share,
+            Move.SEED: trains_in_parts and parent.share >= self._settings.reseeded_share,
         }
         return [move for move in Move if is_possible[move]]
 

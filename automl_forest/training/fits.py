@@ -3,7 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class Fit(ABC):
     def __call__(
         self, data: Dataset, meta_features: MetaFeatures | None, *stage_features: np.ndarray, n_threads: int = 1
     ) -> FitOutput:
-        data = dataset_to_learn(self._own(data), meta_features)
+        data = dataset_to_learn(self._own(data, meta_features), meta_features)
         train, held_out = self.rows(data, meta_features)
         if not len(train):
             return FitOutput(None, train, np.empty((0, data.n_outputs)))
@@ -81,7 +81,7 @@ class Fit(ABC):
             train = train[rank[block] <= block.max() * max_rows / len(train)]
         return Fold(train, held_out)
 
-    def _own(self, data: Dataset) -> Dataset:
+    def _own(self, data: Dataset, meta_features: MetaFeatures | None) -> Dataset:
         """The dataset as this fit may see it."""
         return data
 
@@ -121,7 +121,7 @@ class FoldFit(Fit):
 
     fold: int
 
-    def _own(self, data: Dataset) -> Dataset:
+    def _own(self, data: Dataset, meta_features: MetaFeatures | None) -> Dataset:
         return data.in_fold(self.fold)
 
     def _split(self, data: Dataset) -> Fold:
@@ -142,6 +142,12 @@ class FoldFit(Fit):
 @dataclass(frozen=True, kw_only=True)
 class OutOfBagFit(Fit):
     """Trains a bagged learner once on all rows, and predicts each from the bags that left it out."""
+
+    def _own(self, data: Dataset, meta_features: MetaFeatures | None) -> Dataset:
+        """In an upper layer equal rows share their bags, since each one's meta-features hold the others' labels."""
+        if meta_features is None or data.plan.groups is not None or data.equal_rows is None:
+            return data
+        return replace(data, plan=replace(data.plan, groups=data.equal_rows))
 
     def _split(self, data: Dataset) -> Fold:
         return Fold(np.arange(len(data)), np.arange(len(data)))

@@ -59,7 +59,7 @@ class Trainer:
         # Under time order no fold has trained on the latest rows, which matter most.
         self.refits = max(refits, 1) if data.plan.ordered else refits
         self.stage_cache = StageCache(scheduler)
-        self._uses_bags = uses_bags and data.plan.allows_bags and len(data) >= FEWEST_BAGGED_ROWS
+        self.uses_bags = uses_bags and data.plan.allows_bags and len(data) >= FEWEST_BAGGED_ROWS
         self._uses_spare_cores = uses_spare_cores
         self._jobs: dict[Job, list[_FeatureStage]] = {}
         self._shared_data = scheduler.executor.share(data)
@@ -154,7 +154,7 @@ class Trainer:
 
     def _is_scored_out_of_bag(self, job: Job) -> bool:
         member = job.member
-        if not (self._uses_bags and self.registry.learner(member.learner).out_of_bag):
+        if not (self.uses_bags and self.registry.learner(member.learner).out_of_bag):
             return False
         if any(is_supervised(self.registry.stage(name), params) for name, params in member.stages.items()):
             return False

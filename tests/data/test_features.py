@@ -185,7 +185,7 @@ def test_a_frame_stage_adds_its_new_columns_and_strings_are_categories():
 
 def test_a_search_turns_a_frame_stage_on_and_its_run_folder_follows_the_code(tmp_path):
     def fit(stage, **settings):
-        return search(stages=[stage], learners=["linear"], cv=3, run_dir=tmp_path, **settings).fit(X, label)
+        return search(stages=[stage], learners=["linear"], n_trials=8, cv=3, run_dir=tmp_path, **settings).fit(X, label)
 
     model = fit(TITLES)
     assert set(model.leaderboard_["stages"]) == {"", "titles"} and model.leaderboard_["stages"][0] == "titles"

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics import log_loss
-from sklearn.model_selection import GroupKFold, TimeSeriesSplit
+from sklearn.metrics import log_loss, root_mean_squared_error
+from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import TargetEncoder
 from support import classifier, regressor, search, table
 
-from automl_forest import CascadeClassifier, Monitor, Stage
+from automl_forest import CascadeClassifier, CascadeRegressor, Monitor, Stage
 
 rng = np.random.default_rng(0)
 NOISE = pd.DataFrame({"code": pd.Categorical(rng.integers(150, size=900)), "x": rng.integers(4, size=900)})
@@ -89,15 +89,28 @@ def test_under_time_order_later_targets_do_not_reach_earlier_scores(classifies):
 
 
 def test_a_layer_that_only_reads_labels_back_is_refused():
-    """With few distinct rows, an out-of-bag vector tells the layer above which label was left out."""
-    cells = np.random.default_rng(1).integers(12, size=(6000, 2))
-    y = np.random.default_rng(2).random(6000) < 0.3 + cells[:, 0] / 30
+    """With few distinct rows, an out-of-fold vector tells the layer above which labels were left out."""
+    cells = np.random.default_rng(1).integers(20, size=(6000, 2))
+    y = np.random.default_rng(2).random(6000) < 0.3 + cells[:, 0] / 50
     members = [{"learner": "random_forest"}, {"learner": "extra_trees"}]
-    forced = CascadeClassifier(recipe={"layers": [members, members]}, random_state=0).fit(cells[:1500], y[:1500])
-    grown = CascadeClassifier(random_state=0).fit(cells[:1500], y[:1500])
-    assert forced.oof_score_ < grown.oof_score_ - 0.05
+    settings = {"cv": KFold(5), "random_state": 0}
+    forced = CascadeRegressor(recipe={"layers": [members, members]}, **settings).fit(cells[:1500], y[:1500])
+    grown = CascadeRegressor(**settings).fit(cells[:1500], y[:1500])
+    assert forced.oof_score_ < root_mean_squared_error(y[1500:], forced.predict(cells[1500:])) - 0.03
     assert len(grown.layer_scores_) == 1
-    assert log_loss(y[1500:], grown.predict_proba(cells[1500:])) == pytest.approx(grown.oof_score_, abs=0.04)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_equal_rows_do_not_flatter_an_upper_layer_of_the_deep_forest(seed):
+    rng = np.random.default_rng(seed)
+    cells = rng.integers(20, size=(7500, 2))
+    y = rng.random(7500) < 0.3 + cells[:, 0] / 80
+    values, classes = (
+        each(random_state=0).fit(cells[:1500], y[:1500]) for each in (CascadeRegressor, CascadeClassifier)
+    )
+    assert len(values.layer_scores_) > 1
+    assert root_mean_squared_error(y[1500:], values.predict(cells[1500:])) == pytest.approx(values.oof_score_, abs=0.02)
+    assert log_loss(y[1500:], classes.predict_proba(cells[1500:])) == pytest.approx(classes.oof_score_, abs=0.03)
 
 
 def test_early_stopping_does_not_choose_on_the_rows_that_it_scores():

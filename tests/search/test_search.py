@@ -68,8 +68,7 @@ def test_trials_vary_the_members_that_work_and_start_before_the_portfolio_ends()
         for trial in trials
         if {"row", "parent"} <= trial.user_attrs.keys()
     ]
-    assert len(children) >= 6 and all(child["max_iter"] == 77 for child, _ in children)
-    children = [(child, parent) for child, parent in children if child != parent]  # The rest have another seed.
+    assert len(children) >= 6 and all(child["max_iter"] == 77 and child != parent for child, parent in children)
     assert any(child["alpha"] == parent["alpha"] or child["tol"] == parent["tol"] for child, parent in children)
 
 
@@ -179,7 +178,7 @@ def test_a_blend_that_cannot_be_had_leaves_the_best_member(trouble):
     returned = threading.Event()
 
     def accuracy(y, labels):
-        is_blending = len(y) < len(X)
+        is_blending = len(y) < len(X) and threading.current_thread() is not threading.main_thread()
         if is_blending and trouble == "raises":
             raise ZeroDivisionError
         if is_blending:

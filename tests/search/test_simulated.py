@@ -149,7 +149,7 @@ def test_every_learner_and_stage_is_tried_before_any_member_is_varied():
 
 def test_a_good_member_is_trained_longer_and_with_other_seeds():
     better_when_longer = replace(
-        learner("a", 2), resize=lambda _, params, factor: {"noise": max(0.2, params["noise"] / factor)}
+        learner("a", 2), resize=lambda _, params, factor: {"noise": max(0.2, params.get("noise", 1) / factor)}
     )
     model, _ = simulate([machine(4)], QUICK, learners=[better_when_longer], n_trials=40)
     rows = {move: [] for move in ("parameters", "longer", "seed")}
@@ -161,7 +161,8 @@ def test_a_good_member_is_trained_longer_and_with_other_seeds():
 
 def test_a_trials_worth_does_not_depend_on_when_it_ran():
     """The made-up predictions ignore the seed, so a member's twins differ only in the ensemble that they meet."""
-    model, _ = simulate([machine(4)], {"a": 2.0}, n_trials=60)
+    reseedable = replace(learner("a", 2), resize=lambda _, params, factor: params)
+    model, _ = simulate([machine(4)], {"a": 2.0}, learners=[reseedable], n_trials=60)
     trials = [each for each in model.study_.trials if "move" in each.params and each.value is not None]
     worths = {}
     for trial in trials:

@@ -20,7 +20,8 @@ from automl_forest.contract.recipe import Member
 from automl_forest.contract.registry import Registry
 from automl_forest.search.costs import claim_of_learner
 from automl_forest.search.settings import SearchSettings
-from automl_forest.search.sizing import resized, sized_to_time
+from automl_forest.search.sizing import sized_to_time
+from automl_forest.training.resizing import resized
 
 X, value, label = table(300)
 REGISTRY = Registry()
@@ -64,9 +65,9 @@ def test_a_bad_start_is_refused_with_its_cause(starts, cause):
         search(AutoForestRegressor, starts=starts).fit(X, value)
 
 
-def test_starts_on_the_command_line(command, tmp_path):
+def test_starts_on_the_command_line(command, tmp_path, in_threads):
     X.assign(label=label).to_csv("train.csv", index=False)
-    fit = ["fit", "train.csv", "--target", "label", "--n-trials", "1", "--learners", "linear", "--n-jobs", "1", "--starts", "starts.json"]
+    fit = ["fit", "train.csv", "--target=label", "--n-trials=1", "--learners=linear", "--starts=starts.json"]
     (tmp_path / "starts.json").write_text('[{"learner": "knn", "params": {"n_neighbors": 7}}]')
     command(*fit)
     assert {"n_neighbors": 7} in load("automl-forest.model").leaderboard_["params"].tolist()

@@ -1,0 +1,15 @@
+"""Makes a member train for longer, or for less long."""
+
+from dataclasses import replace
+
+from automl_forest.contract.recipe import Member
+from automl_forest.contract.registry import Registry
+from automl_forest.contract.specs import Problem
+
+
+def resized(member: Member, registry: Registry, problem: Problem, factor: float) -> Member:
+    """To take that many times as long, if its learner knows how."""
+    resize = registry.learner(member.learner).resize
+    if resize is None or factor == 1:
+        return member
+    return replace(member, params=dict(resize(problem, member.params, factor)))
