@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from automl_forest.contract.specs import Task
 
@@ -44,12 +44,30 @@ def check_rows(
     return check_table(estimator, X, dtype, finite, reset=False)
 
 
+def row_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
+    """One finite, non-negative weight per row, of which some are above zero."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    check_one_per_row("sample_weight", weights, n_rows)
+    if weights.min() < 0:
+        raise ValueError(f"Weights must not be negative, but row {weights.argmin()} has {weights.min()}.")
+    if weights.max() == 0:
+        raise ValueError("At least one row must have a weight above zero.")
+    return weights
+
+
+def check_one_per_row(name: str, values: np.ndarray, n_rows: int) -> None:
+    if values.shape != (n_rows,):
+        raise ValueError(f"{name} must have one value for each of the {n_rows} rows, not shape {values.shape}.")
+
+
 def split_unlabeled(
     estimator: Any, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, X_unlabeled: ArrayLike | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The rows with a label, their labels and weights, and the rows with none: those of -1, and ``X_unlabeled``."""
     table, labels = validate_data(estimator, X, y, **TABLE)
-    weight = _check_sample_weight(sample_weight, table, dtype=np.float64, ensure_non_negative=True)
+    weight = row_weights(sample_weight, len(table))
     # Among strings, numpy turns -1 into "-1".
     unknown = labels == ("-1" if labels.dtype.kind == "U" else -1)
     known = ~unknown & (weight > 0)

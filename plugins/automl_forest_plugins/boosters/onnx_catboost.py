@@ -8,7 +8,16 @@ import numpy as np
 
 from automl_forest.contract.tensor import Array
 
-from .conversion.catboost import EMPTY_BUCKET, KEY_FACTOR, Json, _borders, _codes_by_key, _export, _link, _statistics
+from .conversion.catboost import (
+    EMPTY_BUCKET,
+    KEY_FACTOR,
+    Json,
+    codes_by_key,
+    export_json,
+    read_borders,
+    read_link,
+    read_statistics,
+)
 from .conversion.layout import GAP
 from .trees import NO_SET, Conditions, Shapes, Tables, Trees
 
@@ -18,7 +27,7 @@ MIXER = np.uint64(isqrt(KEY_FACTOR))
 def with_statistics(model: bytes, categorical: np.ndarray, has_classes: bool, X: Array) -> tuple[Trees, Array]:
     """Trees that only compare numbers, and the rows with a column added for each one-hot value and each CTR."""
     booster = catboost.CatBoost().load_model(stream=io.BytesIO(model))
-    exported, chosen = _export(booster)
+    exported, chosen = export_json(booster)
     features, numbers, hashes = exported["features_info"], X[:, ~categorical], _hashes(X[:, categorical])
     added = [
         (hashes[:, feature["feature_index"]] == value, [0.5])
@@ -27,7 +36,7 @@ def with_statistics(model: bytes, categorical: np.ndarray, has_classes: bool, X:
     ]
     added += [(_ctr(ctr, exported, numbers, hashes), ctr["borders"]) for ctr in features.get("ctrs", [])]
 
-    columns, thresholds, gaps_go_right = _borders(exported, np.flatnonzero(~categorical))
+    columns, thresholds, gaps_go_right = read_borders(exported, np.flatnonzero(~categorical))
     owners = X.shape[1] + np.arange(len(added)).repeat([len(borders) for _, borders in added])
     conditions = Conditions(
         np.concatenate([columns, owners]),
@@ -45,13 +54,13 @@ def with_statistics(model: bytes, categorical: np.ndarray, has_classes: bool, X:
         values,
         np.zeros_like(depths),
         np.zeros(values.shape[1]) + (bias or 0),
-        _link(booster, has_classes),
+        read_link(booster, has_classes),
     )
     return trees, np.column_stack([X, *(column for column, _ in added)])
 
 
 def _hashes(codes: Array) -> Array:
-    by_hash = _codes_by_key(codes.graph.n_codes + 1, 1)
+    by_hash = codes_by_key(codes.graph.n_codes + 1, 1)
     in_order = np.array(sorted(by_hash, key=by_hash.__getitem__), np.uint64).astype(np.int64)
     places: Array = np.where(np.isnan(codes), GAP, codes) - GAP
     return places.pick(in_order)
@@ -66,7 +75,7 @@ def _ctr(ctr: Json, exported: Json, numbers: Array, hashes: Array) -> Array:
     entries = entries[entries[:, 0] != EMPTY_BUCKET]
     counts = np.pad(entries[:, 1:].astype(np.float32), ((0, 1), (0, 0)))  # The last is for unseen combinations.
     places = key.find([int(each) for each in entries[:, 0]], default=len(entries))
-    return places.pick(_statistics(ctr, counts, table["counter_denominator"]).astype(np.float32))
+    return places.pick(read_statistics(ctr, counts, table["counter_denominator"]).astype(np.float32))
 
 
 def _element(element: Json, exported: Json, numbers: Array, hashes: Array) -> Array:

@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from automl_forest.contract.storable import Storable
-from automl_forest_plugins.inputs import check_rows
+from automl_forest_plugins.inputs import check_rows, row_weights
 
 from . import checks
 from .bagging import Bagger, count_out_of_bag
@@ -173,9 +173,9 @@ class ForestClassifier(ClassifierMixin, SupervisedForest):
         table, classes = validate_data(self, X, y, **TABLE)
         check_classification_targets(classes)
         self.classes_, labels = np.unique(classes, return_inverse=True)
-        weights = checks.row_weights(sample_weight, len(table))
+        weights = row_weights(sample_weight, len(table))
         if self.class_weight is not None:
-            weights = weights * compute_sample_weight(self.class_weight, classes)
+            weights = row_weights(weights * compute_sample_weight(self.class_weight, classes), len(table))
         n_classes = len(self.classes_)
         targets = Targets(labels.astype(np.uint32), np.eye(n_classes, dtype=np.float32), n_classes)
         if (means := self._learn(table, targets, weights, categorical, groups)) is not None:
@@ -214,7 +214,7 @@ class ForestRegressor(RegressorMixin, SupervisedForest):
         self.scale_ = float(np.abs(distinct - self.centre_).max()) or 1.0
         values = ((distinct - self.centre_) / self.scale_).reshape(len(distinct), -1)
         targets = Targets(labels.ravel().astype(np.uint32), np.ascontiguousarray(values, np.float32), 0)
-        weights = checks.row_weights(sample_weight, len(table))
+        weights = row_weights(sample_weight, len(table))
         if (means := self._learn(table, targets, weights, categorical, groups)) is not None:
             self.oob_prediction_ = self._in_target_units(means)
             self.oob_score_ = float(r2_score(outputs, self.oob_prediction_))

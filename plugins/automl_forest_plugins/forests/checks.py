@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_array
+
+from automl_forest_plugins.inputs import check_one_per_row
 
 
 def count(name: str, value: Any, least: int = 1) -> int:
@@ -36,28 +37,15 @@ def candidates(max_features: Any, n_features: int) -> int:
     return min(n_features, count_or_share("max_features", max_features, n_features))
 
 
-def row_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
-    """One finite, non-negative weight per row."""
-    if sample_weight is None:
-        return np.ones(n_rows)
-    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
-    _check_one_per_row("sample_weight", weights, n_rows)
-    return weights
-
-
 def scaled_weights(weights: np.ndarray) -> np.ndarray:
     """The weights as float32, with 1 for the largest."""
-    if weights.min() < 0:
-        raise ValueError(f"Weights must not be negative, but row {weights.argmin()} has {weights.min()}.")
-    if weights.max() == 0:
-        raise ValueError("At least one row must have a weight above zero.")
     return (weights / weights.max()).astype(np.float32)
 
 
 def group_codes(groups: ArrayLike, n_rows: int) -> np.ndarray:
     """The groups, numbered from 0."""
     groups = np.asarray(groups)
-    _check_one_per_row("groups", groups, n_rows)
+    check_one_per_row("groups", groups, n_rows)
     return np.unique(groups, return_inverse=True)[1]
 
 
@@ -72,8 +60,3 @@ def feature_mask(categorical: ArrayLike | None, n_features: int) -> np.ndarray:
                 f"categorical must be a mask of the {n_features} features or their positions: {error}"
             ) from None
     return mask
-
-
-def _check_one_per_row(name: str, values: np.ndarray, n_rows: int) -> None:
-    if values.shape != (n_rows,):
-        raise ValueError(f"{name} must have one value for each of the {n_rows} rows, not shape {values.shape}.")

@@ -8,12 +8,13 @@ from typing import Any, ClassVar
 import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import _check_feature_names_in, _check_sample_weight, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from automl_forest.contract.storable import Storable
+from automl_forest_plugins.inputs import row_weights
 
 from .boosting import Booster
 from .losses import Loss
@@ -53,7 +54,7 @@ class MGBDT(Storable, TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Names for the columns of the last hidden layer."""
         check_is_fitted(self)
-        _check_feature_names_in(self, input_features, generate_names=False)
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # It checks them.
         return np.array([f"mgbdt{column}" for column in range(self.hidden[-1])], object)
 
     def _start(self, X: np.ndarray, loss: Loss) -> tuple[Propagation, Stack]:
@@ -73,9 +74,7 @@ class MGBDT(Storable, TransformerMixin, BaseEstimator):
         return tags
 
 
-def row_weights(sample_weight: ArrayLike | None, X: np.ndarray) -> np.ndarray:
+def unit_weights(sample_weight: ArrayLike | None, X: np.ndarray) -> np.ndarray:
     """Checked weights with a mean of 1, so that their scale does not change the trees."""
-    weight = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
-    if not weight.any():
-        raise ValueError("sample_weight is zero for every row.")
+    weight = row_weights(sample_weight, len(X))
     return (weight / weight.mean()).astype(np.float32)

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from automl_forest_plugins.inputs import TABLE, check_rows
 
-from .base import MGBDT, row_weights
+from .base import MGBDT, unit_weights
 from .losses import CrossEntropy, Loss, SquaredError, one_hot, standardised
 
 
@@ -29,7 +29,7 @@ class OneStack(MGBDT):
         return self.hidden_layers(X)[-1]
 
     def _train(self, X: np.ndarray, loss: Loss, sample_weight: ArrayLike | None) -> Self:
-        weight = row_weights(sample_weight, X)
+        weight = unit_weights(sample_weight, X)
         propagation, self.stack_ = self._start(X, loss)
         self.loss_curve_ = propagation.train(self.stack_, X, loss, weight, self.epochs)
         return self

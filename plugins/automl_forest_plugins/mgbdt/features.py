@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 from automl_forest.contract.specs import Task
 from automl_forest_plugins.inputs import TABLE, Folds, check_rows
 
-from .base import MGBDT, row_weights
+from .base import MGBDT, unit_weights
 from .losses import CrossEntropy, Loss, SquaredError, one_hot, standardised
 
 N_FOLDS = 5
@@ -52,7 +52,7 @@ class MGBDTFeatures(MGBDT):
         five random ones by default. A row that no fold holds out gets the other rows' mean.
         """
         table, labels = validate_data(self, X, y, multi_output=True, ensure_min_samples=2, **TABLE)
-        weight, loss = row_weights(sample_weight, table), _loss(labels, task)
+        weight, loss = unit_weights(sample_weight, table), _loss(labels, task)
         propagation, start = self._start(table, loss)
         if folds is None:
             seed = propagation.rng.integers(2**31)

@@ -10,11 +10,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, validate_data
+from sklearn.utils.validation import validate_data
 
 from automl_forest.contract.monitor import Monitor
 from automl_forest.contract.storable import Storable
-from automl_forest_plugins.inputs import TABLE, check_rows
+from automl_forest_plugins.inputs import TABLE, check_rows, row_weights
 
 from .columns import Columns
 from .network import Network, initial_weights
@@ -195,10 +195,8 @@ def _weighted_rows(
     X: np.ndarray, y: np.ndarray, sample_weight: ArrayLike | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows that count, so that those with no weight do not even affect the scaling."""
-    weight = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+    weight = row_weights(sample_weight, len(X))
     kept = weight > 0
-    if not kept.any():
-        raise ValueError("sample_weight is zero for every row.")
     return (X, y, weight) if kept.all() else (X[kept], y[kept], weight[kept])
 
 

@@ -35,16 +35,16 @@ Json = dict[str, Any]
 def convert(model: bytes, categorical: np.ndarray, has_classes: bool) -> Trees:
     """Imports CatBoost, since its binary format is not documented."""
     booster = catboost.CatBoost().load_model(stream=io.BytesIO(model))  # One read from a blob cannot be changed.
-    link = _link(booster, has_classes)
+    link = read_link(booster, has_classes)
     leaf_values = booster.get_leaf_values()
     booster.set_leaf_values(np.zeros_like(leaf_values))  # Spelling them out would be half of the export's time.
-    exported, chosen = _export(booster)
+    exported, chosen = export_json(booster)
     depths = np.log2(booster.get_tree_leaf_counts()).astype(np.int32)
     levels = np.arange(depths.sum()) - starts(depths).repeat(depths)
     shapes = Shapes(depths, np.zeros(len(levels), np.int32), (1 << levels).astype(np.int32), True)
 
     # Splits point into one list of conditions: the numbers' borders, then one-hot values, then the CTRs' borders.
-    columns, thresholds, gaps_go_right = _borders(exported, np.flatnonzero(~categorical))
+    columns, thresholds, gaps_go_right = read_borders(exported, np.flatnonzero(~categorical))
     sets = _sets(exported, np.flatnonzero(categorical))
     n_sets = len(sets.columns)
     tables, numbers = tabulate(sets, np.arange(len(columns) + n_sets) >= len(columns))
@@ -57,7 +57,7 @@ def convert(model: bytes, categorical: np.ndarray, has_classes: bool) -> Trees:
     return Trees(shapes, conditions.take(chosen), tables, values, np.zeros_like(depths), biases, link)
 
 
-def _link(booster: catboost.CatBoost, has_classes: bool) -> Link:
+def read_link(booster: catboost.CatBoost, has_classes: bool) -> Link:
     if not has_classes:
         return "exp" if output_kind(booster, has_classes) == "Exponent" else "identity"
     loss = loss_name(booster.get_all_params()["loss_function"])
@@ -66,7 +66,7 @@ def _link(booster: catboost.CatBoost, has_classes: bool) -> Link:
     return CLASS_LINKS[loss]
 
 
-def _export(booster: catboost.CatBoost, rows: catboost.Pool | None = None) -> tuple[Json, np.ndarray]:
+def export_json(booster: catboost.CatBoost, rows: catboost.Pool | None = None) -> tuple[Json, np.ndarray]:
     """All but the trees, which are most of the text and slow to parse, and then the condition of each split."""
     with tempfile.TemporaryDirectory() as folder:
         booster.save_model(path := Path(folder) / "model", format="json", pool=rows)
@@ -77,7 +77,7 @@ def _export(booster: catboost.CatBoost, rows: catboost.Pool | None = None) -> tu
     return json.loads(text[:start] + text[stop:]), np.array(re.findall(rb'"split_index":\s*(\d+)', text), int)
 
 
-def _borders(exported: Json, numeric: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def read_borders(exported: Json, numeric: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The column, the threshold and the way of gaps, for each border of each number."""
     features = exported["features_info"].get("float_features", [])
     borders = [(feature, border) for feature in features for border in feature["borders"] or []]
@@ -114,13 +114,13 @@ def _ctr_sets(exported: Json) -> Iterator[tuple[int, bool, np.ndarray]]:
         entries = np.array(table["hash_map"], object).reshape(-1, table["hash_stride"])
         entries = entries[entries[:, 0] != EMPTY_BUCKET]
         codes, counts = _codes([int(key) for key in entries[:, 0]], KEY_FACTOR), entries[:, 1:].astype(np.float32)
-        seen = _statistics(ctr, counts, table["counter_denominator"])
-        [unseen] = _statistics(ctr, np.zeros((1, counts.shape[1]), np.float32), table["counter_denominator"])
+        seen = read_statistics(ctr, counts, table["counter_denominator"])
+        [unseen] = read_statistics(ctr, np.zeros((1, counts.shape[1]), np.float32), table["counter_denominator"])
         for border in np.array(ctr["borders"], np.float32):
             yield ctr["elements"][0]["cat_feature_index"], unseen > border, codes[(seen > border) != (unseen > border)]
 
 
-def _statistics(ctr: Json, counts: np.ndarray, n_counted: int) -> np.ndarray:
+def read_statistics(ctr: Json, counts: np.ndarray, n_counted: int) -> np.ndarray:
     """From each category's count of rows in each class, or in all. In float32, as CatBoost works it out."""
     total, target = counts.sum(axis=1), ctr["target_border_idx"]
     if ctr["ctr_type"] == "Borders":
@@ -137,19 +137,19 @@ def _statistics(ctr: Json, counts: np.ndarray, n_counted: int) -> np.ndarray:
 def _codes(keys: list[int], factor: int) -> np.ndarray:
     """The codes whose hashes, times the factor and in 64 bits, are these keys."""
     for n_codes in CODES_TO_TRY:
-        by_key = _codes_by_key(n_codes, factor)
+        by_key = codes_by_key(n_codes, factor)
         if all(key in by_key for key in keys):
             return np.array([by_key[key] for key in keys], int)
     raise Unconvertible("a category whose hash is unknown")
 
 
 @cache
-def _codes_by_key(n_codes: int, factor: int) -> dict[int, int]:
+def codes_by_key(n_codes: int, factor: int) -> dict[int, int]:
     """CatBoost tells its hashes only in the export of a model, so a tiny one is made for the purpose."""
     is_categorical, codes = np.ones(1, bool), np.arange(GAP, n_codes, dtype=np.float32)[:, None]
     stump = catboost.CatBoost({"iterations": 1, "thread_count": 1, "verbose": False, "allow_writing_files": False})
     stump.fit(pool(codes[:2], is_categorical, np.arange(2)))
-    listed = _export(stump, pool(codes, is_categorical))[0]["features_info"]["cat_features_hash"]
+    listed = export_json(stump, pool(codes, is_categorical))[0]["features_info"]["cat_features_hash"]
     if len(listed) < len(codes):
         raise Unconvertible("two codes share a hash")
     hashes = np.array([each["hash"] for each in listed], np.uint32).view(np.int32).tolist()
