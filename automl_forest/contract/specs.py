@@ -115,6 +115,8 @@ class Learner(Component):
     The search shortens a start that the time would not allow, and lengthens a member that has proved good."""
     default_copies: int = 0
     """How many of it a cascade's layer has if the user names no learners."""
+    repeated: Callable[[Problem], Params] = lambda problem: {}
+    """Parameters for the layers that a cascade adds by itself, where its member does not set them."""
 
     def builder(self, task: Task) -> Builder | None:
         return self.regressor if task == "regression" else self.classifier

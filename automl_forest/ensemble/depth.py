@@ -52,7 +52,7 @@ class Audit:
 
     It never waits for its own tasks. After `begin`, call `advance` after each `Scheduler.wait` until it `is_over`.
     The twin is kept, so auditing a taller stack fits only the new layer.
-    ``effort`` is the share of their usual time that its members train for, if their learners can be resized.
+    ``effort`` is the share of their usual time that its members train for, where they are bagged.
     """
 
     def __init__(self, trainer: Trainer, scorer: Scorer, n_threads: int = 1, effort: float = 1.0) -> None:
@@ -80,12 +80,12 @@ class Audit:
 
     def _audit(self, stack: Stack, fit_seconds: float | None, timeout: float) -> Iterator[None]:
         """Yields whenever it has to wait."""
-        registry, parts_equal_rows = self._trainer.registry, False
+        parts_equal_rows = False
         for depth in range(len(self._twin_errors), len(stack.levels)):
             level = stack.levels[depth]
             layer_input = self._twin_input(level)
             meta_features = layer_input.meta_features if layer_input else None
-            members = [resized(member, registry, self._data.problem, self._effort) for member in leaders(level)]
+            members = [self._lightened(member) for member in leaders(level)]
             jobs = [Job(member, depth, meta_features, fit_seconds, timeout) for member in members]
             for job in jobs:
                 self._trainer.start(job)
@@ -108,6 +108,12 @@ class Audit:
         gain_on_unseen = self._twin_errors[-2] - self._twin_errors[-1]
         credible_share = CREDIBLE_SHARE_OF_EQUAL_ROWS if parts_equal_rows else CREDIBLE_SHARE
         self.is_over, self.is_confirmed = True, gain_on_unseen > credible_share * (before - after)
+
+    def _lightened(self, member: Member) -> Member:
+        """Fewer bags make a model noisier, but fewer steps would make it another model."""
+        registry = self._trainer.registry
+        effort = self._effort if registry.learner(member.learner).out_of_bag else 1
+        return resized(member, registry, self._data.problem, effort)
 
     def _twin_input(self, level: Stack) -> LayerInput | None:
         twin = self._twin

@@ -1,7 +1,7 @@
 """Grows a cascade from a recipe."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from automl_forest.contract.recipe import Member
@@ -13,6 +13,9 @@ from automl_forest.ensemble.outcome import Outcome
 from automl_forest.ensemble.stack import Stack
 from automl_forest.training.job import Job
 from automl_forest.training.trainer import Trainer
+
+TWIN_EFFORT = 0.4
+"""An audit only has to tell a real gain from a leak, so its forests need few trees."""
 
 
 @dataclass
@@ -41,7 +44,7 @@ class Grower:
             stack = self._keep(self._add_layer(stack, members))
         can_validate_depth = len(data) >= FEWEST_ROWS and len(data.plan.folds) > 1
         while can_validate_depth and len(stack.levels) < max_layers and not self._obeys_stop():
-            taller = self._add_layer(stack, layers[-1])
+            taller = self._add_layer(stack, [self._repeated(member) for member in layers[-1]])
             if not (stands_out(taller, data, self.scorer) and self._passes_audit(taller)):
                 break
             before, stack = stack, self._keep(taller)
@@ -62,6 +65,10 @@ class Grower:
         for job, candidate in zip(jobs, candidates):
             self.log.member(Outcome.scored(job, self.scorer.score(data, candidate.oof)))
         return Stack.blend(candidates, data, self.scorer, lower, layer_input, self.corrects)
+
+    def _repeated(self, member: Member) -> Member:
+        defaults = self.trainer.registry.learner(member.learner).repeated(self.trainer.data.problem)
+        return replace(member, params={**defaults, **member.params})
 
     def _obeys_stop(self) -> bool:
         if self.log.is_told_to_stop:
@@ -86,4 +93,4 @@ class Grower:
 
     @cached_property
     def _audit(self) -> Audit:
-        return Audit(self.trainer, self.scorer, self.n_threads)
+        return Audit(self.trainer, self.scorer, self.n_threads, TWIN_EFFORT)

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 PACKAGE = "automl_forest_plugins.forests"
 MIN_SPLIT_SHARE = 4e-5
 """Splits no node with a smaller share of the rows. It bites from 50,000 rows, and bounds a tree's size."""
-FEWEST_TREES, MOST_TREES = 50, 200
-"""For each fold. A model averages its folds, so more trees would only make it larger."""
+FEWEST_TREES, MOST_TREES = 40, 200
+"""For each fold. A model averages its folds, so more would only make it larger. With fewer, a row may be in every bag."""
 SECONDS_PER_VISIT = 1.5e-9
 """The time to try one feature on one row at one depth."""
 
@@ -75,7 +75,15 @@ def _learner(name: str, kind: str, max_features: str | int, default_copies: int 
         portfolio=portfolio,
         resize=_resize,
         default_copies=default_copies,
+        repeated=_repeated,
     )
+
+
+def _repeated(problem: Problem) -> Params:
+    """The vectors from below leave little to learn, so fewer, smaller trees do better. Many classes need them all."""
+    if problem.task == "multiclass":
+        return {}
+    return {"n_estimators": 50, "min_samples_split": max(20, math.ceil(MIN_SPLIT_SHARE * problem.n_rows))}
 
 
 def _resize(problem: Problem, params: Params, factor: float) -> Params:
