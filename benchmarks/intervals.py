@@ -2,23 +2,20 @@
 
 python benchmarks/intervals.py DATA RECORD [--coverage 0.9]
 
-The model is the blend of version 0.1.0's starts, from the RECORD of portfolio/record.py, so nothing is trained.
+The model is the blend of version 0.1.0's starts, from the RECORD of record.py, so nothing is trained.
 The interval score (Winkler's) is the width plus a penalty for each miss. It and the width are given as shares of
 those of a conformal interval with one width for all rows.
 """
 
 import argparse
-import sys
-from pathlib import Path
 
 import numpy as np
+from candidates import by_hand
+from judge import blend
+from record import development_tables
+from tables import summary
 
 from automl_forest.model.intervals import interval, learn_errors
-
-sys.path.insert(0, str(Path(__file__).parent / "portfolio"))
-from candidates import by_hand
-from judge import blend, summary
-from record import development_tables
 
 
 def interval_score(y, low, high, coverage):

@@ -12,22 +12,20 @@ import json
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import cascade
 import pandas as pd
 import tables
+from tables import METRICS
 
-METRICS = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
 PEERS = ["autogluon", "autogluon_medium", "flaml", "df21"]
 
 
 def ours(task, X, y, seconds, seed, without=None):
-    from automl_forest import AutoForestClassifier, AutoForestRegressor
-
     settings = ablation(without) if without else {}
-    estimator = AutoForestRegressor if task == "regression" else AutoForestClassifier
-    return estimator(time_limit=seconds, metric=METRICS[task], random_state=seed, n_jobs=2, **settings).fit(X, y)
+    return tables.search(task, time_limit=seconds, random_state=seed, **settings).fit(X, y)
 
 
 def ablation(without):
@@ -58,7 +56,24 @@ def flaml(task, X, y, seconds, seed):
     return model
 
 
-def measure(data, name, system, seconds, seed):
+def as_deployed(predictor, X):
+    """The size and the prediction time of AutoGluon's model, cut down and held in memory as its manual advises."""
+    predictor.delete_models(models_to_keep="best", dry_run=False)
+    predictor.save_space()
+    predictor.persist(max_memory=None)
+    started = time.perf_counter()
+    predictor.predict(X)
+    return {"deployed_predict_s": time.perf_counter() - started, "megabytes": predictor.disk_usage() / 1e6}
+
+
+def first_layer_error(model, task, X, y):
+    """That of the same search's model without its upper layers."""
+    result = model.result_
+    first = replace(result.model, layers=result.model.layers[:1])
+    return tables.error(task, y, result.output(first.predict(result.table(X))), getattr(model, "classes_", None))
+
+
+def measure(data, name, system, seconds, seed, models):
     if system == "df21":
         result = cascade.measure(system, data, name)
         return {"error": result["error"], "fit_s": result["fit"], "predict_s": result["predict"]}
@@ -75,18 +90,33 @@ def measure(data, name, system, seconds, seed):
         fitted = time.perf_counter()
         output = model.predict(X_test) if task == "regression" else model.predict_proba(X_test)
         result = {"fit_s": fitted - started, "predict_s": time.perf_counter() - fitted}
+        if system.startswith("autogluon"):
+            result |= as_deployed(model, X_test)
+    if models and system in ("ours", "released"):
+        model.save(models / f"{name}-{seconds}s-{system}.model")
     classes = None if task == "regression" else list(output.columns) if hasattr(output, "columns") else model.classes_
     if system.startswith("ours"):
         assert not any("stopped early" in note for note in model.notes_), model.notes_
         result["validation"] = 1 - model.oof_score_ if task == "binary" else model.oof_score_
         result["layers"] = len(model.layer_scores_)
+        result["first_layer_error"] = first_layer_error(model, task, X_test, y_test)
         board = model.leaderboard_.assign(stage=lambda board: board["stages"].str.split(", ")).explode("stage")
         result["stages"] = json.dumps(board.groupby("stage")["weight"].sum().round(2).to_dict())
     return {"error": tables.error(task, y_test, output, classes), **result}
 
 
-def summarise(results, plot):
-    runs = pd.read_json(results, lines=True)
+def compare(runs):
+    """Each of our runs over the same set's run by another version, or without a part."""
+    errors = runs.pivot_table("error", "set", ["system", "limit_s"])
+    for system, seconds in errors:
+        if (system == "released" or "-without-" in system) and ("ours", seconds) in errors:
+            ratios = (errors["ours", seconds] / errors[system, seconds]).dropna()
+            print(f"At {seconds} s, over {system}: {tables.summary(ratios)}")
+    for seconds, own in runs.query("system == 'ours'").groupby("limit_s"):
+        print(f"At {seconds} s, over its first layer: {tables.summary(own['error'] / own['first_layer_error'])}")
+
+
+def summarise(runs, plot):
     runs["ratio"] = runs["error"] / runs["set"].map(runs[runs["system"].isin(PEERS)].groupby("set")["error"].min())
     by_set = runs.groupby(["system", "limit_s", "set"]).mean(numeric_only=True)
     overall = by_set.groupby(["system", "limit_s"])[["ratio", "fit_s"]].agg(tables.geometric_mean)
@@ -115,14 +145,15 @@ def main():
         "--run", nargs="*", default=[], help="SYSTEM:SECONDS; also ours-without-{optuna,correction,stages,layers,mlp}"
     )
     parser.add_argument("--python", nargs="*", default=[], help="PEER=INTERPRETER")
-    parser.add_argument("--sets", nargs="*", help="the scored ones by default")
+    parser.add_argument("--sets", nargs="*", help="of tabular/ or development/; the scored ones by default")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--plot")
+    parser.add_argument("--models", type=Path, help="a folder that keeps our models, for shipping.py")
     parser.add_argument("--measure", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     runs = [(system, int(seconds)) for system, seconds in (run.split(":") for run in options.run)]
     if options.measure:
-        return print(json.dumps(measure(options.data, options.sets[0], *runs[0], options.seed)))
+        return print(json.dumps(measure(options.data, options.sets[0], *runs[0], options.seed, options.models)))
 
     pythons = dict(pair.split("=") for pair in options.python)
     options.results.touch()
@@ -141,11 +172,15 @@ def main():
                     options.seed,
                     "--run",
                     f"{system}:{seconds}",
+                    *(["--models", options.models] if options.models else []),
                 )
                 result = tables.run_in(pythons.get(system.split("_")[0], sys.executable), __file__, *arguments)
                 with options.results.open("a") as file:
                     print(json.dumps(run | result), file=file)
-    summarise(options.results, options.plot)
+    results = pd.read_json(options.results, lines=True)
+    compare(results)
+    if results["system"].isin(PEERS).any():
+        summarise(results, options.plot)
 
 
 if __name__ == "__main__":

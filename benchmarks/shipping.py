@@ -18,16 +18,12 @@ import numpy as np
 import pandas as pd
 import tables
 
-METRICS = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
 FIGURES = ["batch_s", "row_ms", "command_s", "megabytes", "error"]
 
 
 def fit(data, name, path, seconds):
-    from automl_forest import AutoForestClassifier, AutoForestRegressor
-
     task, X, y, _, _ = tables.load(data, name)
-    estimator = AutoForestRegressor if task == "regression" else AutoForestClassifier
-    estimator(time_limit=float(seconds), metric=METRICS[task], random_state=0, n_jobs=2).fit(X, y).save(path)
+    tables.search(task, time_limit=float(seconds), random_state=0).fit(X, y).save(path)
 
 
 def compact(data, name, path, out):

@@ -12,10 +12,11 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 MNIST_ROWS = 20_000
+METRICS = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
 
 
-def index(data):
-    return json.loads((Path(data) / "tabular/index.json").read_text())
+def index(data, folder="tabular"):
+    return json.loads((Path(data) / folder / "index.json").read_text())
 
 
 def load(data, name):
@@ -24,14 +25,23 @@ def load(data, name):
         images = np.load(Path(data) / "arrays/mnist.npz")
         X, y = pd.DataFrame(images["X"].reshape(-1, 784)), pd.Series(images["y"])
         return "multiclass", X[:MNIST_ROWS], y[:MNIST_ROWS], X[60_000:], y[60_000:]
-    train, test = (pd.read_parquet(Path(data) / f"tabular/{name}.{part}.parquet") for part in ("train", "test"))
-    return (
-        index(data)[name]["task"],
-        train.drop(columns="target"),
-        train["target"],
-        test.drop(columns="target"),
-        test["target"],
-    )
+    if name in index(data):
+        task = index(data)[name]["task"]
+        train, test = (pd.read_parquet(Path(data) / f"tabular/{name}.{part}.parquet") for part in ("train", "test"))
+    else:
+        task = index(data, "development")[name]["task"]
+        whole = pd.read_parquet(Path(data) / f"development/{name}.parquet")  # Its rows are shuffled.
+        train, test = whole[: len(whole) * 2 // 3], whole[len(whole) * 2 // 3 :]
+        test = test if task == "regression" else test[test["target"].isin(train["target"])]
+    return task, train.drop(columns="target"), train["target"], test.drop(columns="target"), test["target"]
+
+
+def search(task, **settings):
+    """A search on two cores, told the metric that it is judged by."""
+    from automl_forest import AutoForestClassifier, AutoForestRegressor
+
+    estimator = AutoForestRegressor if task == "regression" else AutoForestClassifier
+    return estimator(metric=METRICS[task], n_jobs=2, **settings)
 
 
 def error(task, y, output, classes):
@@ -50,6 +60,14 @@ def run_in(python, script, *arguments):
     if done.returncode:
         raise RuntimeError(done.stderr[-2000:])
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def summary(ratios):
+    """The geometric mean of paired ratios of errors, with its standard error."""
+    logs = np.log(list(ratios))
+    error = logs.std(ddof=1) / np.sqrt(len(logs))
+    mean, least, most = np.exp([logs.mean(), logs.min(), logs.max()])
+    return f"{mean:.4f} ± {error:.4f} on {len(logs)} tables ({least:.3f} to {most:.3f})"
 
 
 def geometric_mean(values):

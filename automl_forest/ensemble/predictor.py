@@ -11,6 +11,7 @@ from automl_forest.contract.storable import Storable
 from automl_forest.data.table import Table
 from automl_forest.ensemble.calibration import Calibration, Floor
 from automl_forest.ensemble.correction import Correction
+from automl_forest.runtime.native_pools import one_blas_thread
 from automl_forest.training.fitted import FittedFold
 from automl_forest.training.residuals import ResidualTask, with_residuals
 
@@ -190,7 +191,7 @@ class ForwardPass:
             return map(self.predict, folds)
         # Stages go first, or threads whose folds share one would each compute it.
         stages = {id(each): each for fold in folds for each in fold.stages if id(each) not in self.stage_features}
-        with ThreadPoolExecutor(self.n_jobs) as pool:
+        with one_blas_thread(), ThreadPoolExecutor(self.n_jobs) as pool:
             self.stage_features.update(zip(stages, pool.map(lambda each: each.transform(self.table), stages.values())))
             return pool.map(self.predict, folds)
 

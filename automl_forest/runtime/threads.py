@@ -2,17 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
+from contextlib import ExitStack
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
-
 from automl_forest.runtime.executor import Executor, Machine
+from automl_forest.runtime.native_pools import native_pools, one_blas_thread
 
 SPARE_THREADS = 32
 """They start only when needed, to take over from abandoned calls."""
-
-_native_pools = cache(ThreadpoolController)  # Finding them takes longer than a small fit.
 
 
 class Threads(Executor):
@@ -23,9 +20,10 @@ class Threads(Executor):
     def __init__(self, n_jobs: int, memory_limit: float) -> None:
         super().__init__()
         self._machine = Machine("local", n_jobs, memory_limit, slots=n_jobs)
-        self._blas = _native_pools().limit(limits=1, user_api="blas")
+        self._limits = ExitStack()
+        self._limits.enter_context(one_blas_thread())
         # OpenMP keeps its limit per thread.
-        self._pool = ThreadPoolExecutor(n_jobs + SPARE_THREADS, initializer=lambda: _native_pools().limit(limits=1))
+        self._pool = ThreadPoolExecutor(n_jobs + SPARE_THREADS, initializer=lambda: native_pools().limit(limits=1))
 
     def machines(self) -> Sequence[Machine]:
         return [self._machine]
@@ -42,4 +40,4 @@ class Threads(Executor):
     def close(self) -> None:
         super().close()
         self._pool.shutdown(wait=False)
-        self._blas.restore_original_limits()
+        self._limits.close()

@@ -32,8 +32,10 @@ from automl_forest.estimators.targets import numbered, settings_by_target, subfo
 from automl_forest.model.files import File, check_writable
 from automl_forest.model.report import page
 
-PREDICTION_SHARE = 0.2
-"""About what predicting as many rows as were trained on takes, as a share of the search's time."""
+PREDICTION_SHARE = 0.15
+"""At most what predicting as many rows as were trained on takes, as a share of the search's time."""
+FEWEST_COUNTED_ROWS = 10_000
+"""A model of fewer rows is no slower for each, since most of its search goes into members that it does not keep."""
 WRITING_SHARE = 0.02
 
 
@@ -126,7 +128,8 @@ def compete(
     blended = None
     known = registry.metric(metric) if isinstance(metric, str) else metric if isinstance(metric, Metric) else None
     n_targets = len(layout.targets)
-    overhead = WRITING_SHARE + PREDICTION_SHARE * (3 if export else 1) * len(testing) / len(training.frame)
+    n_predictions = (3 if export else 1) * len(testing)
+    overhead = WRITING_SHARE + PREDICTION_SHARE * n_predictions / max(len(training.frame), FEWEST_COUNTED_ROWS)
     settings = {"thinning": 0, "time_limit": time_limit} | settings  # Only the score counts, and not the model's size.
     by_target = settings_by_target(settings, layout.targets, started, overhead)
     for at, (name, own) in enumerate(zip(layout.targets, by_target)):

@@ -16,7 +16,7 @@ PACKAGE = "automl_forest_plugins.forests"
 MIN_SPLIT_SHARE = 4e-5
 """Splits no node with a smaller share of the rows. It bites from 50,000 rows, and bounds a tree's size."""
 FEWEST_TREES, MOST_TREES = 40, 200
-"""For each fold. A model averages its folds, so more would only make it larger. With fewer, a row may be in every bag."""
+"""For each fold. Folds are averaged, so more would only add size. With fewer, a row may be in every bag."""
 SECONDS_PER_VISIT = 1.5e-9
 """The time to try one feature on one row at one depth."""
 

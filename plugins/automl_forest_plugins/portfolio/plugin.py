@@ -1,4 +1,4 @@
-"""Offers the learned starts. ``benchmarks/portfolio/learn.py`` writes them."""
+"""Offers the learned starts. ``benchmarks/portfolio.py`` writes them."""
 
 import json
 from dataclasses import replace

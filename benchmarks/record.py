@@ -1,6 +1,6 @@
 """Records what many configurations predict and cost on the development tables, so that ideas are cheap to judge.
 
-python benchmarks/portfolio/record.py DATA RECORD [--share 0/2] [--learners NAME ...] [--tables NAME ...]
+python benchmarks/record.py DATA RECORD [--share 0/2] [--learners NAME ...] [--tables NAME ...]
 
 RECORD is a folder outside the repository, with a file for each table and configuration. What it holds is not fitted
 again, so a run can be stopped and continued. With --share K/N, each of N processes takes its own tables.
@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from candidates import candidates
+from tables import METRICS
 
 from automl_forest.contract.recipe import Member
 from automl_forest.contract.registry import Registry
@@ -33,7 +34,6 @@ from automl_forest.training.job import Job
 from automl_forest.training.trainer import Trainer
 
 REGISTRY = Registry()
-METRICS = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
 MOST_TRAINING_ROWS, MOST_TEST_ROWS = 9_000, 8_000
 FOLDS = 3
 FIT_SECONDS = 1.0

@@ -1,6 +1,5 @@
-"""Blends recorded configurations as a search would, and compares errors over many tables."""
+"""Blends recorded configurations as a search would."""
 
-import numpy as np
 
 from automl_forest.contract.recipe import Member
 from automl_forest.ensemble.candidate import Candidate
@@ -20,11 +19,3 @@ def blend(table, recorded):
 
 def blend_error(table, recorded):
     return table.error(blend(table, recorded)[1])
-
-
-def summary(ratios):
-    """The geometric mean of paired ratios of errors, with its standard error."""
-    logs = np.log(list(ratios))
-    error = logs.std(ddof=1) / np.sqrt(len(logs))
-    mean, least, most = np.exp([logs.mean(), logs.min(), logs.max()])
-    return f"{mean:.4f} ± {error:.4f} on {len(logs)} tables ({least:.3f} to {most:.3f})"

@@ -1,6 +1,6 @@
 """Plays real searches on the record, with the simulated executor, to judge a portfolio or a policy in seconds.
 
-python benchmarks/portfolio/replay.py DATA RECORD [--seconds 4 16] [--set NAME=VALUE ...]
+python benchmarks/replay.py DATA RECORD [--seconds 4 16] [--set NAME=VALUE ...]
 
 It compares the starts that were set by hand with portfolios that were learned on the other tables. With --set, it
 compares the default search settings with those. A trial can only choose among its learner's recorded configurations.
@@ -13,9 +13,9 @@ from collections import defaultdict
 
 import numpy as np
 from candidates import PROMISES_BY_HAND, candidates
-from judge import summary
-from learn import learn
-from record import FOLDS, METRICS, development_tables
+from portfolio import learn
+from record import FOLDS, development_tables
+from tables import METRICS, summary
 
 from automl_forest import AutoForestClassifier, AutoForestRegressor, AutoForestWarning, Learner, Start
 from automl_forest.runtime.executor import Machine

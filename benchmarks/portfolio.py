@@ -1,6 +1,6 @@
 """Learns the portfolio from the record, and writes it as the data that the portfolio plugin reads.
 
-python benchmarks/portfolio/learn.py DATA RECORD plugins/automl_forest_plugins/portfolio/portfolio.json
+python benchmarks/portfolio.py DATA RECORD plugins/automl_forest_plugins/portfolio/portfolio.json
 
 For each size of table and each budget, it adds again and again the configuration that most lowers the tables' losses
 for what it costs, as TabRepo does (Salinas and Erickson, 2023). A blend's weights are chosen out of fold, and its loss
