@@ -1,6 +1,5 @@
 """Blends recorded configurations as a search would."""
 
-
 from automl_forest.contract.recipe import Member
 from automl_forest.ensemble.candidate import Candidate
 from automl_forest.ensemble.predictor import FittedMember

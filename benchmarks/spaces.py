@@ -41,7 +41,7 @@ BOOSTER = Learner(
 def errors(data, name, seed):
     task, X, y, X_test, y_test = tables.load(data, name)
     X, y = X[:MOST_ROWS], y[:MOST_ROWS]
-    shared = {"cv": FOLDS, "plugins": [BOOSTER], "random_state": seed, "executor": "processes"}
+    shared = {"cv": FOLDS, "plugins": [BOOSTER], "random_state": seed, "executor": "threads"}
 
     def error(model):
         output = model.predict(X_test) if task == "regression" else model.predict_proba(X_test)

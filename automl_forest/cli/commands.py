@@ -104,6 +104,7 @@ def predict(
     chunks = predict_file(fitted, file, keep or (), outputs, o.declarations(columns), header == 0, typer.echo)
     if n_guarded := write_table(chunks, out):
         typer.echo(f"{n_guarded:,} cell(s) got an apostrophe, or a spreadsheet would run them; Parquet needs none.")
+    typer.echo(f"Wrote {out}")
 
 
 app.command()(compact)

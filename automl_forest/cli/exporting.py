@@ -19,25 +19,29 @@ def export(
     threshold: o.Threshold = None,
     encoding: o.Encoding = None, separator: o.Separator = None, header: o.Header = None, trust: o.Trust = False,
 ) -> None:  # fmt: skip
-    """Write a model as one ONNX file, which needs only onnxruntime to predict."""
+    """Write a model as an ONNX file, or one for each of its labels, which needs only onnxruntime to predict."""
     import pandas as pd
 
     from automl_forest.cli.predicting import settle
     from automl_forest.cli.tables.reading import TableFile
-    from automl_forest.estimators.labels import OneModelPerLabel, is_multi_label
+    from automl_forest.estimators.labels import models_of
+    from automl_forest.estimators.targets import numbered
     from automl_forest.model.model_file import load
 
     out = check_writable(out or f"{model}.onnx", [model, rows])
     fitted, X = load(model, trust=trust), None
-    if is_multi_label(fitted):
-        raise OneModelPerLabel
-    if not hasattr(fitted, "result_"):
+    models = models_of(fitted)
+    if not hasattr(models[0], "result_"):
         raise AutoForestError(f"Only a search or a cascade can be exported, not a {type(fitted).__name__}.")
     if rows:
         file = TableFile(rows, Dialect(encoding, separator, header))
-        fitted.result_.schema = settle(fitted.result_.schema, file.chunks(), file, {}, typer.echo)
+        schema = settle(models[0].result_.schema, file.chunks(), file, {}, typer.echo)
         X = pd.concat(file.chunks())
-    if threshold is not None:
-        fitted.set_params(threshold=threshold)
-    fitted.export(out, X)
-    typer.echo(f"Wrote {out}, and checked it against the model")
+        for each in models:
+            each.result_.schema = schema
+    for at, each in enumerate(models):
+        if threshold is not None:
+            each.set_params(threshold=threshold)
+        each.export(path := check_writable(numbered(out, at, len(models)), [model, rows]), X)
+        label = f" for {fitted.label_names_[at]!r}" if len(models) > 1 else ""
+        typer.echo(f"Wrote {path}{label}, and checked it against the model")

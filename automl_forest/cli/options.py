@@ -34,7 +34,10 @@ Stages = Annotated[str | None, Option(help="The stages to choose from, separated
 Features = Annotated[
     str | None, Option(metavar="FILE.py:NAME", help="A function or transformer that makes the table from the columns.")
 ]
-Starts = Annotated[Path | None, Option(help="A JSON list of members, as in a recipe, that always run, and first.")]
+Starts = Annotated[
+    Path | None,
+    Option(exists=True, dir_okay=False, help="A JSON list of members, as in a recipe, that always run, and first."),
+]
 Recipe = Annotated[Path | None, Option(help="Fit this recipe (a JSON or model file) in place of a search.")]
 Refits = Annotated[int, Option(min=0, help="Fit each member on all rows with this many seeds.")]
 RunDir = Annotated[Path | None, Option(help="Where finished work is kept for resuming; OUT.run by default.")]

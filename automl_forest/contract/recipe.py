@@ -3,11 +3,12 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
-from automl_forest.contract.errors import AutoForestError, cause
+from automl_forest.contract.errors import AutoForestError, cause, listing
+from automl_forest.contract.specs import Start
 from automl_forest.contract.storable import Storable
 
 FORMAT = 2
@@ -50,18 +51,27 @@ def write_recipe(
     return {"format": FORMAT, "layers": members, "correction": correction, "residual": residual}
 
 
-def read_starts(starts: Sequence[Mapping[str, Any]]) -> list[Member]:
-    """Members as a recipe has them. Stages with no parameters may be a list of names."""
-    try:
-        return [_start(**start) for start in starts]
-    except (TypeError, ValueError) as error:
-        wanted = 'a list of members such as {"learner": ..., "params": {...}}'
-        raise AutoForestError(f"starts must be {wanted}: {cause(error)}.") from error
-
-
-def _start(learner: str, params: Mapping[str, Any] | None = None, stages: Any = (), **others: Any) -> Member:
-    by_name = stages if isinstance(stages, Mapping) else {name: {} for name in stages}
-    return Member(learner, dict(params or {}), dict(by_name), **others)
+def read_starts(starts: Sequence[Mapping[str, Any] | Start]) -> list[Member]:
+    """Members as a recipe has them, or as a plugin does. Stages with no parameters may be given by name alone."""
+    example = '{"learner": NAME, "params": {...}}'
+    if isinstance(starts, str) or not isinstance(starts, Sequence):
+        raise AutoForestError(f"starts must be a list of members such as {example}, not a {type(starts).__name__}.")
+    members = []
+    for start in starts:
+        if isinstance(start, Start):
+            start = {"learner": start.learner, "params": start.params, "stages": start.stages}
+        if not isinstance(start, Mapping) or not isinstance(start.get("learner"), str):
+            raise AutoForestError(f"Each of the starts must be a member such as {example}, not {start!r}.")
+        known = [each.name for each in fields(Member)]
+        if unknown := [key for key in start if key not in known]:
+            raise AutoForestError(f"A start has {listing(unknown)}, but can have only {listing(known)}.")
+        params, stages = start.get("params") or {}, start.get("stages") or {}
+        if not isinstance(params, Mapping):
+            raise AutoForestError(f"A start's params must be values by name, not {params!r}.")
+        if not isinstance(stages, Mapping):
+            stages = {name: {} for name in ([stages] if isinstance(stages, str) else stages)}
+        members.append(Member(**{**start, "params": dict(params), "stages": dict(stages)}))
+    return members
 
 
 def read_recipe(recipe: Mapping[str, Any]) -> list[list[Member]]:

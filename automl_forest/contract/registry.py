@@ -92,7 +92,14 @@ class Registry:
     def starts(self, learners: Iterable[str], problem: Problem) -> list[Start]:
         """These learners' own starts, and those that other plugins offer for them."""
         own = {name: self.learner(name).portfolio(problem) for name in learners}
-        offered = [start for answer in reversed(self._manager.hook.starts(problem=problem)) for start in answer]
+        offered: list[Start] = []
+        for answer in reversed(self._manager.hook.starts(problem=problem)):
+            offered += [answer] if isinstance(answer, Start) else answer
+        if strays := [each for each in offered if not isinstance(each, Start) or not each.learner]:
+            raise AutoForestError(f"The starts hook must give Start(..., learner=NAME), not {strays[0]!r}.")
+        if unknown := {start.learner for start in offered}.difference(self.names("learner")):
+            message = f"A plugin offers starts for {listing(unknown)}, but no plugin has such a learner."
+            warnings.warn(message, AutoForestWarning, stacklevel=2)
         starts = [replace(start, learner=name) for name, portfolio in own.items() for start in portfolio]
         return starts + [start for start in offered if start.learner in own]
 

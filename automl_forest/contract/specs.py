@@ -170,6 +170,11 @@ class Metric:
     with_parameter: Callable[[float], Metric] | None = None
     """Makes the metric that ``name@number`` stands for, or raises a ValueError that says what the number must be."""
 
+    @property
+    def shapes_training(self) -> bool:
+        """Whether members learn something else under it than under the default metric."""
+        return self.loss in ("quantile", "tweedie") or self.log_target or self.row_weight is not None
+
     def at(self, parameter: str) -> Metric:
         """The metric ``name@parameter``."""
         name = f"{self.name}@{parameter}"

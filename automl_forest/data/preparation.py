@@ -117,5 +117,5 @@ def prepare(
     )
     notes += monotone_notes(data, registry)
     if signs is not None and schema.maker:
-        notes.append("monotone holds for the columns that features returns; others made from them are free.")
+        notes.append("monotone binds only the columns that it names; name those that features derives from them too.")
     return Prepared(schema, data, Scorer(known, target), source.raw, notes, warnings)

@@ -1,7 +1,8 @@
-"""Finds out whether random folds flatter the score of a table that is sorted by a date."""
+"""What a table's dates say about the order of its rows, and whether the folds suit that order."""
 
 import numpy as np
 
+from automl_forest.contract.errors import AutoForestError, listing
 from automl_forest.data.dataset import Dataset
 from automl_forest.data.kinds import Date
 from automl_forest.data.schema import Schema
@@ -28,6 +29,33 @@ def time_order_notes(schema: Schema, data: Dataset) -> list[str]:
                     f'use cv="time" (--time {column.name!r}).'
                 ]
     return []
+
+
+def check_time_order(schema: Schema, data: Dataset) -> list[str]:
+    """For a fit that was told that its rows are in time order. It returns warnings."""
+    steps = {}
+    for column, features in zip(schema.columns, schema.spans):
+        if isinstance(column, Date):
+            days = data.table.values[:, features[0]]
+            steps[column.name] = np.diff(days[~np.isnan(days)])
+    if not steps or any((each >= 0).all() for each in steps.values()):
+        return []
+    for name, each in steps.items():
+        if (each <= 0).all() and np.count_nonzero(each) >= FEWEST_MOMENTS:
+            raise AutoForestError(f'cv="time" needs the oldest row first, but {name!r} falls; reverse the rows.')
+    return [f'cv="time" takes the rows to be in time order, but they are not sorted by {listing(steps)}.']
+
+
+def clocks(data: Dataset) -> np.ndarray:
+    """For each feature that rises from row to row: its position, its first value and its last."""
+    found = []
+    for at in np.flatnonzero(~data.table.categorical):
+        moments = data.table.values[:, at]
+        moments = moments[~np.isnan(moments)]
+        steps = np.diff(moments)
+        if np.count_nonzero(steps) >= FEWEST_MOMENTS and steps.min() >= 0:
+            found.append((at, moments[0], moments[-1]))
+    return np.array(found, float)
 
 
 def _oldest_first(days: np.ndarray) -> np.ndarray | None:

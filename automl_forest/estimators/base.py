@@ -18,7 +18,7 @@ from sklearn.utils import Tags
 from automl_forest.contract.registry import Registry
 from automl_forest.data.preparation import Prepared, prepare
 from automl_forest.data.target import check_threshold
-from automl_forest.data.time_order import time_order_notes
+from automl_forest.data.time_order import check_time_order, time_order_notes
 from automl_forest.ensemble.log import Log
 from automl_forest.ensemble.stack import Stack
 from automl_forest.estimators import labels
@@ -237,7 +237,7 @@ class Estimator(Saveable, BaseEstimator):
         prepared = prepare(
             *arguments,
             classifies=is_classifier(self),
-            metric=self.metric,
+            metric=self._setting("metric"),
             cv=self.cv,
             seed=seed,
             registry=registry,
@@ -245,14 +245,20 @@ class Estimator(Saveable, BaseEstimator):
             stages=stages,
             columns=self.columns,
             features=self.features,
-            monotone=self.monotone,
+            monotone=self._setting("monotone"),
             pos_label=self.pos_label,
         )
         if self.threshold is not None:
             check_threshold(self.threshold, prepared.scorer.target)
         if arguments.groups is None and isinstance(self.cv, Integral | None):
             prepared.notes += time_order_notes(prepared.schema, prepared.data)
+        if isinstance(self.cv, str) and self.cv == "time":
+            prepared.warnings += check_time_order(prepared.schema, prepared.data)
         return prepared
+
+    def _setting(self, name: str) -> Any:
+        """A parameter that shapes what members learn, and that a recipe therefore holds too."""
+        return getattr(self, name)
 
     @contextmanager
     def _logging(self, prepared: Prepared, log: Log) -> Iterator[Log]:
@@ -280,6 +286,10 @@ class Estimator(Saveable, BaseEstimator):
         self.result_ = Result.of(stack, prepared, log, importance, self.threshold)
         if estimators := estimators_of(members, log.registry):
             self.result_.recipe["estimators"] = estimators
+        if isinstance(metric := self._setting("metric"), str) and prepared.scorer.metric.shapes_training:
+            self.result_.recipe["metric"] = metric
+        if monotone := self._setting("monotone"):
+            self.result_.recipe["monotone"] = {str(name): int(direction) for name, direction in monotone.items()}
         self.member_oof_ = {each.key: self.result_.output(each.oof) for each in stack.levels[0].candidates}
 
     def _forget_fit(self) -> None:

@@ -63,6 +63,10 @@ class Cascade(TransformerMixin, Estimator):
         outputs = range(target.n_outputs) if target.classes is None else target.classes
         return np.array([f"{key}_{output}" for key in self._result.keys[-1] for output in outputs], object)
 
+    def _setting(self, name: str) -> Any:
+        own = super()._setting(name)
+        return self.recipe.get(name) if own is None and self.recipe else own
+
     def _fit(self, arguments: FitArguments, registry: Registry, started: float) -> None:
         learners = register(registry.default_layer() if self.learners is None else self.learners, registry, "learner")
         stages = register([] if self.stages is None else self.stages, registry, "stage")

@@ -1,6 +1,6 @@
 """A result with a much quicker model, and a record that says so."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +18,8 @@ from automl_forest.model.result import Result
 FEWEST_ROWS = 50
 MOST_ROWS, MOST_CELLS = 2_000, 100_000
 TIMED_ROWS = 500
+HORIZON = 0.25
+"""As a share of the time that the training rows span."""
 DECILE_SPAN = 2.563
 """From the first decile of a normal distribution to its last, in standard deviations."""
 
@@ -28,6 +30,7 @@ def compact(result: Result, table: Table, tolerance: float, without: Collection[
         raise AutoForestError(f"Compacting needs at least {FEWEST_ROWS} rows to compare models on, not {len(table)}.")
     n_rows = np.clip(MOST_CELLS // result.target.n_outputs, FEWEST_ROWS, MOST_ROWS)
     table = table.take(np.random.default_rng(0).permutation(len(table))[:n_rows])
+    table = _in_the_future(table, result.diagnostics.get("clocks", ()))
     left_out = [
         (depth, at)
         for depth, layer in enumerate(result.recipe["layers"])
@@ -40,6 +43,15 @@ def compact(result: Result, table: Table, tolerance: float, without: Collection[
         raise AutoForestError(f"No member of the first layer is left without {listing(sorted(without))}.")
     chosen = cheapest(imitations, tolerance)
     return _with_model(result, chosen, _note(result, chosen, costs, len(table), tolerance, without))
+
+
+def _in_the_future(table: Table, clocks: Iterable[np.ndarray]) -> Table:
+    """Models that agree on the past can part ways after it, so a forecaster's past rows are moved past its end."""
+    values = table.values.copy()
+    for at, first, last in clocks:
+        moments = values[:, int(at)]
+        values[:, int(at)] = np.where(moments <= last, last + HORIZON * np.abs(moments - first), moments)
+    return replace(table, values=values)
 
 
 def _error(result: Result) -> Error:
@@ -101,7 +113,7 @@ def _note(
     return (
         f"Compacted to {n_kept} of {n_all} fitted models{left_out}: about {speed:.1f} times as quick. "
         f"Judged on {n_rows:,} rows, expect {chosen.distance:.2%} more {loss}{excess}. "
-        "The out-of-fold scores, predictions and importances are still those of the whole ensemble."
+        "The out-of-fold scores, importances and interval widths are still those of the whole ensemble."
     )
 
 

@@ -14,6 +14,7 @@ from automl_forest.data.kinds import Text
 from automl_forest.data.preparation import Prepared
 from automl_forest.data.scoring import Decision, Scorer, covered
 from automl_forest.data.table import Table
+from automl_forest.data.time_order import clocks
 from automl_forest.ensemble.compaction.distance import Error
 from automl_forest.ensemble.predictor import Model
 from automl_forest.ensemble.stack import Stack
@@ -37,6 +38,10 @@ def summarise(
     found = evaluate(data, oof, scorer, decision)
     if data.loss.power is not None:
         found |= {"deviance": Error.of(data, oof).size, "power": data.loss.power}
+    elif decision is None:
+        found["rmse"] = Error.of(data, oof).size
+    if data.plan.ordered:
+        found["clocks"] = clocks(data)
     rows, target = covered(oof), scorer.target
     y, oof = data.y[rows], oof[rows]
     if decision is None:
@@ -47,7 +52,6 @@ def summarise(
             "residuals": np.array(
                 [[predicted[band].mean(), *np.quantile(residual[band], [0.1, 0.5, 0.9])] for band in bands]
             ),
-            "rmse": np.sqrt(np.mean((y - oof) ** 2, axis=0)),
         }
     k = data.n_outputs
     judged = np.full(len(y), target.positive) if k == 2 else oof.argmax(axis=1)

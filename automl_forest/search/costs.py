@@ -1,6 +1,7 @@
 """What a member's fits will cost: its plugins' claims, corrected by what such fits have taken."""
 
 from collections import defaultdict, deque
+from contextlib import suppress
 from dataclasses import replace
 from statistics import median
 
@@ -78,6 +79,7 @@ def claim_of_learner(member: Member, registry: Registry, problem: Problem, setti
 
 
 def _claim(component: Component, problem: Problem, params: Params) -> float:
-    if component.cost is None:
-        return 0.01 + 1e-7 * problem.n_rows * problem.n_features
-    return max(0.001, component.cost(problem, params))
+    with suppress(TypeError, ArithmeticError):  # The user's parameters may be anything. The fit will judge them.
+        if component.cost:
+            return max(0.001, component.cost(problem, params))
+    return 0.01 + 1e-7 * problem.n_rows * problem.n_features

@@ -182,7 +182,7 @@ class Search:
             name, error = culprit(job.member, verdict.error)
             state.strike(name, most_failures if isinstance(error, TimeoutError) else 1)
         if proposal.is_required and verdict.error:
-            self.log.note(f"Your start {job.member} is not in the model: {verdict.outcome.cause}.", warn=True)
+            self.log.note(f"Your start {job.member} is not in the model ({_reason(verdict.error)}).", warn=True)
         parent_key = proposal.parent.key_at(0) if proposal.parent else None
         worth = self.judge.worth(job, verdict, state)
         record = Record(verdict.outcome, verdict.gain, self.proposer.choices_of(proposal), parent_key, worth)

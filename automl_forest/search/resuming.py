@@ -68,6 +68,8 @@ class Checkpoint:
         is_read_differently = self._claim(setup, own_version)
         entries = self._entries()
         self._restore(state, entries, trials, blender, latency)
+        if state.records:
+            self._log.say("note", f"Going on from {len(state.records):,} member(s) of the run folder.")
         stale = self._useful_but_missing(entries, state)
         if stale:
             reason = (

@@ -38,7 +38,7 @@ class FittedLearner(Storable):
             output = output.astype(np.float64)
             return self.target_transformer.inverse_transform(output) if self.target_transformer else output
         vectors = np.zeros((len(output), self.n_outputs), np.float32)
-        vectors[:, self.classes] = output
+        vectors[:, self.classes] = np.maximum(output, 0)  # Under a user's own objective they may be any numbers.
         return vectors
 
 

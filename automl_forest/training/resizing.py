@@ -1,5 +1,6 @@
 """Makes a member train for longer, or for less long."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from automl_forest.contract.recipe import Member
@@ -10,6 +11,7 @@ from automl_forest.contract.specs import Problem
 def resized(member: Member, registry: Registry, problem: Problem, factor: float) -> Member:
     """To take that many times as long, if its learner knows how."""
     resize = registry.learner(member.learner).resize
-    if resize is None or factor == 1:
-        return member
-    return replace(member, params=dict(resize(problem, member.params, factor)))
+    with suppress(TypeError, ArithmeticError):  # The user's parameters may be anything, such as None.
+        if resize and factor != 1:
+            return replace(member, params=dict(resize(problem, member.params, factor)))
+    return member

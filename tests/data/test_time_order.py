@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 from support import classifier, regressor
 
+from automl_forest import AutoForestError, AutoForestWarning
+
 rng = np.random.default_rng(0)
 X = pd.DataFrame({"x": rng.normal(size=400), "sold": pd.date_range("2022-01-01", periods=400)})
 STEADY = X["x"] + 3 * (X.index % 7 == 0) + rng.normal(size=400)
@@ -32,3 +34,15 @@ def test_nothing_is_said_where_the_score_is_fair_or_the_rows_have_no_order():
 def test_no_fold_in_time_learns_from_a_handful_of_rows():
     scored = ~np.isnan(regressor(learners="linear", cv="time").fit(X[:72], RISING[:72]).oof_prediction_)
     assert scored.argmax() == 36
+
+
+def test_dates_that_contradict_time_order_are_named():
+    with pytest.raises(AutoForestError, match="oldest row first, but 'sold' falls"):
+        regressor(learners="linear", cv="time").fit(X[::-1], RISING[::-1])
+    with pytest.warns(AutoForestWarning, match="not sorted by 'sold'"):
+        regressor(learners="linear", cv="time").fit(X.sample(frac=1, random_state=0), RISING)
+
+
+def test_compacting_on_past_rows_tells_what_a_forecast_loses():
+    model = regressor(learners=["trend", "lightgbm"], cv="time").fit(X[:320], RISING[:320])
+    assert "past the tolerance" in model.compact(X[:320], 0.5, without="trend").notes_[-1]

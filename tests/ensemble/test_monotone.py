@@ -1,5 +1,7 @@
 """Monotone constraints hold for the whole model."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -161,3 +163,13 @@ def test_the_command_line_takes_them(command, in_threads):
     assert_monotone(load("m.model"))
     with pytest.raises(SystemExit):
         command(*fit, "--monotone", "age")
+
+
+def test_a_recipe_keeps_the_constraints_and_a_metric_that_shapes_training():
+    rows = pd.DataFrame({"age": np.linspace(0, 1, 200)})
+    counts = np.random.default_rng(0).poisson(3 - 2 * rows["age"])
+    first = regressor(learners="lightgbm", metric="poisson", monotone={"age": 1}).fit(rows, counts)
+    again = regressor(learners=None, recipe=json.loads(json.dumps(first.recipe_))).fit(rows, counts)
+    assert again.oof_score_ == first.oof_score_ and np.diff(again.predict(rows)).min() > -1e-6
+    free = regressor(learners=None, recipe=first.recipe_, metric="rmse", monotone={}).fit(rows, counts)
+    assert np.diff(free.predict(rows)).min() < 0 and not free.recipe_.keys() & {"metric", "monotone"}

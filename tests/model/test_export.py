@@ -192,6 +192,14 @@ def test_monotone_constraints(assert_exports):
     assert_exports(fit(layer, monotone={"size": 1}))
 
 
+def test_the_command_writes_a_file_for_each_label(command):
+    model = classifier(learners="linear").fit(X, TARGETS["several"] > [2, 995])
+    model.save("m")
+    assert "Wrote m-2.onnx for 1" in command("export", "m")
+    [probabilities] = onnxruntime.InferenceSession("m-2.onnx").run(["probabilities"], feed(NEW))
+    np.testing.assert_allclose(probabilities, model.estimators_[1].predict_proba(NEW), atol=2e-5)
+
+
 def test_code_on_frames_and_several_labels_are_refused(path):
     def doubled(frame):
         return frame.assign(twice=2 * frame["size"])

@@ -2,6 +2,7 @@
 
 import json
 from importlib.resources import files
+from types import SimpleNamespace
 
 import pytest
 from support import search, table
@@ -55,8 +56,11 @@ def test_the_members_of_a_recipe_are_starts():
     [
         ([{"learner": "lgbm"}], "No plugin has a learner named 'lgbm'"),
         ([{"learner": "knn", "stages": ["sums"]}], "No plugin has a stage named 'sums'"),
-        ([{"learner": "knn", "parameters": {}}], "starts must be a list.*'parameters'"),
-        ({"learner": "knn"}, "starts must be a list"),
+        ([{"learner": "knn", "parameters": {}}], "A start has 'parameters', but can have only"),
+        ({"learner": "knn"}, "starts must be a list.*not a dict"),
+        (["knn"], "must be a member such as.*not 'knn'"),
+        ([{"learner": "knn", "stages": "sums"}], "No plugin has a stage named 'sums'"),
+        ([Start({"alpha": 1})], "must be a member such as"),
         ([{"learner": "naive_bayes"}], "cannot do a regression task"),
     ],
 )
@@ -81,12 +85,37 @@ def test_a_start_that_fails_is_told():
         search(starts=[{"learner": "knn", "params": {"n_neighbours": 3}}]).fit(X, label)
 
 
+@pytest.mark.parametrize("params", [{"num_leaves": "eight"}, {"num_leaves": [8, 16]}, {"learning_rate": 0}])
+def test_a_start_with_values_that_no_cost_can_be_told_from_loses_only_itself(params):
+    with pytest.warns(AutoForestWarning, match="Your start lightgbm is not in the model"):
+        model = search(starts=[Start(params, learner="lightgbm")]).fit(X, label)
+    assert model.score(X, label) > 0.8
+
+
+@pytest.mark.parametrize(("learner", "objective"), [("xgboost", "binary:logitraw"), ("lightgbm", "regression")])
+def test_an_objective_that_gives_no_probabilities_still_makes_a_sound_model(learner, objective):
+    start = {"learner": learner, "params": {"objective": objective}}
+    model = search(learners=learner, n_trials=1, cv=3, starts=[start]).fit(X, label)
+    assert all(output.min() >= 0 for output in model.predict_members(X).values()) and model.score(X, label) > 0.85
+
+
+def test_mistakes_in_the_starts_hook_are_named():
+    def fit(answer):
+        return search(plugins=[SimpleNamespace(starts=hookimpl(lambda problem: answer))]).fit(X, label)
+
+    with pytest.warns(AutoForestWarning, match="starts for 'lightgmb', but no plugin"):
+        fit(Start(learner="lightgmb"))
+    for answer in ([Start()], [{"learner": "knn"}]):
+        with pytest.raises(AutoForestError, match="starts hook must give"):
+            fit(answer)
+
+
 def test_a_plugin_offers_starts_for_a_learner_that_is_not_its_own():
     class Advice:
         @hookimpl
         def starts(self, problem):
             yield Start({"n_neighbors": problem.n_rows // 10}, promise=1e3, learner="knn")
-            yield Start(promise=1e3, learner="not in this search")
+            yield Start(promise=1e3, learner="svm")
 
     first = rows_in_order(search(cv=3, plugins=[Advice]).fit(X, label))[0]
     assert (first["learner"], first["params"]) == ("knn", {"n_neighbors": 20})

@@ -56,6 +56,12 @@ MODELS = {
     ),
     "counts": (CascadeRegressor, [[*SHARED[3:9], Member("linear")]], pd.concat([X] * 4), np.tile(value.round(), 4)),
     "projections": (CascadeRegressor, [[Member("linear", stages={"projections": {"n_random": 2}})]], X, value),
+    "residual": (
+        CascadeClassifier,
+        [[Member("linear")], [Member("knn"), SHARED[3]]],
+        X[NUMBERS],
+        X["size"].abs() > 0.6,
+    ),
     "scanning": (CascadeClassifier, [[SCANNING]], X[NUMBERS], label),
     "trend": (CascadeRegressor, [[Member("trend")]], BY_DAY, value[BY_DAY.index] + np.arange(90) / 3),
 }
@@ -67,7 +73,9 @@ for name, (estimator, layers, table, y) in MODELS.items():
     path = HERE / f"format-{FORMAT}-{name}.model"
     if not path.exists():
         metric = "poisson" if name == "counts" else None
-        model = estimator(recipe=write_recipe(layers, correction=True), metric=metric, cv=2, random_state=0)
+        model = estimator(
+            recipe=write_recipe(layers, True, residual=name == "residual"), metric=metric, cv=2, random_state=0
+        )
         model.fit(table, y)
         model.save(path)
         expected = {

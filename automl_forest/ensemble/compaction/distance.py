@@ -26,6 +26,8 @@ class Error:
         if data.is_classification:
             return cls.of_probabilities(oof)
         rows, power = covered(oof), data.loss.power
+        if data.plan.ordered:  # Earlier rows were predicted from far less than the model knows.
+            rows = np.intersect1d(rows, data.plan.folds[-1].held_out)
         if power is None:
             return cls.of_values(np.sqrt(np.mean((data.y[rows] - oof[rows]) ** 2, axis=0)))
         return cls.of_values(np.mean(data.weights(rows)[:, None] * deviance(data.y[rows], oof[rows], power), 0), power)
