@@ -158,7 +158,7 @@ def test_an_unclear_mark_is_not_guessed(fit, predict):
 def test_each_row_of_data_gets_one_prediction(fit, predict):
     fit(X.assign(y=value)[["kind", "a", "b", "y"]])
     assert len(predict("kind,a,b\nx,1,2\n,,\ny,1,1\ntotal,5,5\n")) == 4
-    assert predict.said == "Unknown values and gap markers: 1 in 'kind' ('total').\n"
+    assert predict.said == "Unknown values and gap markers: 1 in 'kind' ('total').\nWrote predictions.csv\n"
 
 
 def test_unknown_values_are_judged_over_the_whole_file(fit, predict, monkeypatch):
