@@ -14,7 +14,3 @@ def blend(table, recorded):
     ]
     stack = Stack.blend(candidates, table.prepared.data, table.prepared.scorer, corrects=True)
     return stack, stack.model().layers[0].blend(dict(enumerate(each.test for each in recorded)), below=None)
-
-
-def blend_error(table, recorded):
-    return table.error(blend(table, recorded)[1])

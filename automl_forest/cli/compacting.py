@@ -21,8 +21,9 @@ def compact(
     encoding: o.Encoding = None, separator: o.Separator = None, header: o.Header = None, trust: o.Trust = False,
 ) -> None:  # fmt: skip
     """Save a much quicker and smaller model that predicts almost the same."""
+    from automl_forest.cli.predicting import named_by_position
     from automl_forest.cli.tables.reading import TableFile
-    from automl_forest.estimators.labels import models_of
+    from automl_forest.estimators.labels import is_multi_label, models_of
     from automl_forest.model.model_file import load
 
     out = out or model.with_suffix(".compact.model")
@@ -34,12 +35,12 @@ def compact(
     X = file.read()
     for note in file.notes:
         typer.echo(note)
-    names = models_of(whole)[0].result_.schema.input_names
-    if header == 0 and X.shape[1] == len(names):
-        X.columns = names
+    if header == 0:
+        X = named_by_position(X, models_of(whole)[0].result_.schema)
     small = whole.compact(X, tolerance, o.comma_list(without) or ())
     small.save(out)
     before, after = (path.stat().st_size / 1e6 for path in (model, out))
-    for each in models_of(small):
-        typer.echo(each.notes_[-1])
+    for at, each in enumerate(models_of(small)):
+        label = f"Label {small.label_names_[at]!r}: " if is_multi_label(small) else ""
+        typer.echo(label + each.notes_[-1])
     typer.echo(f"Saved {out}: {after:,.2f} MB, from {before:,.2f} MB")

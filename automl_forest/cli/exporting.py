@@ -22,7 +22,7 @@ def export(
     """Write a model as an ONNX file, or one for each of its labels, which needs only onnxruntime to predict."""
     import pandas as pd
 
-    from automl_forest.cli.predicting import settle
+    from automl_forest.cli.predicting import named_by_position, settle
     from automl_forest.cli.tables.reading import TableFile
     from automl_forest.estimators.labels import models_of
     from automl_forest.estimators.targets import numbered
@@ -35,8 +35,9 @@ def export(
         raise AutoForestError(f"Only a search or a cascade can be exported, not a {type(fitted).__name__}.")
     if rows:
         file = TableFile(rows, Dialect(encoding, separator, header))
-        schema = settle(models[0].result_.schema, file.chunks(), file, {}, typer.echo)
-        X = pd.concat(file.chunks())
+        schema, X = models[0].result_.schema, pd.concat(file.chunks())
+        X = named_by_position(X, schema) if header == 0 else X
+        schema = settle(schema, iter([X]), file, {}, typer.echo)
         for each in models:
             each.result_.schema = schema
     for at, each in enumerate(models):

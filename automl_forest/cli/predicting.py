@@ -54,9 +54,7 @@ def predict_file(
     results = list(results_of(model))
 
     def features(chunk: pd.DataFrame) -> pd.DataFrame:
-        if by_position and results and chunk.shape[1] == len(results[0].schema.input_names):
-            return chunk.set_axis(results[0].schema.input_names, axis=1)
-        return chunk
+        return named_by_position(chunk, results[0].schema) if by_position and results else chunk
 
     if results:  # The cascades of one model were all fitted on one table.
         schema = settle(results[0].schema, map(features, file.chunks()), file, declared, say)
@@ -72,6 +70,12 @@ def predict_file(
             raise AutoForestError(f"{error}{counted_from}") from error
         yield kept.rename(columns={name: f"{name}_input" for name in predictions}).join(predictions)
         n_done += len(chunk)
+
+
+def named_by_position(rows: pd.DataFrame, schema: Schema) -> pd.DataFrame:
+    """The rows of a file with no header, under the names of the fit if it has as many columns."""
+    names = schema.input_names
+    return rows.set_axis(names, axis=1) if rows.shape[1] == len(names) else rows
 
 
 def settle(

@@ -86,9 +86,8 @@ class _Layout:
     def of(cls, row: Table, background: Table) -> "_Layout":
         cells = None
         if row.frame is not None:
-            categories = dict.fromkeys(
-                row.frame.select_dtypes("category"), "category"
-            )  # The two may have other levels.
+            # The two may have other levels.
+            categories = dict.fromkeys(row.frame.select_dtypes("category"), "category")
             cells = pd.concat([row.frame, background.frame], ignore_index=True).astype(categories)
         if row.sparse is None or background.sparse is None:
             return cls(row, np.zeros(0, int), cells)
