@@ -82,9 +82,9 @@ class Stack:
         return [self.candidates[at] for at in np.argsort(-self.weights, kind="stable") if self.weights[at]]
 
     def shares(self) -> dict[str, float]:
-        """Each candidate's weight in the final prediction, by key."""
+        """Each candidate's weight in the final prediction, by key. A residual layer only adds to those below."""
         lower = self.lower.shares() if self.lower else {}
-        rest = max(0.0, 1 - float(self.weights.sum()))
+        rest = 1.0 if self.is_residual else max(0.0, 1 - float(self.weights.sum()))
         own = {candidate.key: float(weight) for candidate, weight in zip(self.candidates, self.weights)}
         return {key: share * rest for key, share in lower.items()} | own
 

@@ -90,12 +90,12 @@ def _with_model(result: Result, chosen: Imitation, note: str) -> Result:
 
 def _leaderboard(rows: list[dict[str, Any]], model: Model, keys: list[list[str]]) -> list[dict[str, Any]]:
     kept: dict[str, dict[str, float]] = {}
-    rest = 1.0
+    rest, is_residual = 1.0, any(layer.meta_encoder and layer.meta_encoder.residual_task for layer in model.layers)
     for layer, own in zip(reversed(model.layers), reversed(keys)):
         coefficients = layer.correction.coefficients if layer.correction else np.zeros(len(own))
         for key, weight, coefficient in zip(own, layer.weights, coefficients):
             kept[key] = {"weight": float(rest * weight), "correction": float(coefficient)}
-        rest *= max(0.0, 1 - layer.weights.sum())
+        rest *= 1.0 if is_residual else max(0.0, 1 - layer.weights.sum())
     gone = {"weight": 0.0, "correction": 0.0}
     return [row | (kept.get(row["key"], gone) if row["status"] == "ok" else gone) for row in rows]
 

@@ -40,6 +40,8 @@ def test_any_regressor_learns_what_the_blend_has_left(task, tmp_path):
     model = search(estimator, **options).fit(X[TRAIN], y[TRAIN])
     assert [member["learner"] for member in model.recipe_["layers"][1]][:1] == ["tree"]
     assert error(model, y) < 0.93 * error(flat, y)
+    for each in (model, model.compact(X[TEST])):
+        assert each.leaderboard_.query("layer == 1")["weight"].sum() == pytest.approx(1)
     model.save(tmp_path / "model")
     assert error(load(tmp_path / "model"), y) == error(model, y)
 
