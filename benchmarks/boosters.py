@@ -1,22 +1,15 @@
-"""The boosters' fits and predictor beside each library's own, and saved searches under two versions. On one thread.
+"""The boosters' fits and predictor beside each library's own, on one thread.
 
 python benchmarks/boosters.py DATA training
 python benchmarks/boosters.py DATA libraries
-python benchmarks/boosters.py DATA searches --earlier PYTHON --models FOLDER
-
-PYTHON belongs to an environment with an earlier version, which fits the models that FOLDER does not yet hold.
 """
 
 import argparse
-import json
-import sys
-import tempfile
 import time
 import zlib
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -30,7 +23,6 @@ BOOSTERS = {
     "XGBoost": {"max_depth": 6},
     "CatBoost": {"depth": 6},
 }
-SEARCH_SECONDS = 30
 TRAINING_TABLES = {
     "credit_g": (200, 0.01),
     "yeast": (100, 0.02),
@@ -148,7 +140,8 @@ def fold_fit(data, name, library):
     builder = f"automl_forest_plugins.boosters.{library.lower()}:{library}{'Classifier' if classifies else 'Regressor'}"
     n_rounds, rate = TRAINING_TABLES[name]
     params = {"n_estimators": n_rounds, "learning_rate": rate} | (SMALL_TREES if len(X) < 4_000 else BOOSTERS)[library]
-    plain = {"seed": 0, "seconds": None, "keeps_input": True, "stage_columns": [], "stages": [], "fold": 0}
+    plain = {"seed": 0, "seconds": None, "keeps_input": True, "fold": 0}
+    plain |= {"stage_columns": [], "stage_categorical": [], "stages": []}
     fit = FoldFit(member=Member(library.lower()), blueprint=Blueprint(builder, params, "codes"), **plain)
     return partial(fit, dataset, None)
 
@@ -170,52 +163,11 @@ def training(options):
         print("|", " | ".join([name, *cells]), "|", flush=True)
 
 
-def measure(options):
-    """One saved search under this process's version."""
-    from threadpoolctl import threadpool_limits
-
-    from automl_forest import AutoForestClassifier, AutoForestRegressor, load
-
-    task, X, y, X_test, _ = tables.load(options.data, options.table)
-    path = options.models / f"{options.table}.model"
-    if not path.exists():
-        search = AutoForestRegressor if task == "regression" else AutoForestClassifier
-        search(time_limit=SEARCH_SECONDS, n_jobs=1, random_state=0).fit(X, y).save(path)
-    model = load(path)
-    predict = getattr(model, "predict_proba", model.predict)
-    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-        output = predict(X_test)
-        model.save(saved := Path(folder) / "model")
-        figures = {
-            "batch": 1000 * seconds(lambda: predict(X_test), repeats=2),
-            "row": 1000 * row_seconds(predict, X_test, 20),
-            "size": saved.stat().st_size / 1e6,
-        }
-    print(json.dumps(figures | {"output": output.tolist()}))
-
-
-def searches(options):
-    print("| Table | Batch, ms | One row, ms | File, MB | Largest difference |\n" + "|---" * 5 + "|")
-    options.models.mkdir(exist_ok=True)
-    gains = {"batch": [], "row": [], "size": []}
-    for name in (name for name, about in tables.index(options.data).items() if about.get("scored")):
-        arguments = options.data, "measure", "--table", name, "--models", options.models
-        then, now = (tables.run_in(python, __file__, *arguments) for python in (options.earlier, sys.executable))
-        difference = np.abs(np.subtract(now["output"], then["output"])).max() / np.abs(then["output"]).max()
-        cells = [f"{now[figure]:.1f} / {then[figure]:.1f}" for figure in gains]
-        print("|", " | ".join([name, *cells, f"{difference:.0e}"]), "|", flush=True)
-        for figure in gains:
-            gains[figure].append(then[figure] / now[figure])
-    print("| Gain |", " | ".join(f"{tables.geometric_mean(each):.2f}" for each in gains.values()), "| |")
-
-
 if __name__ == "__main__":
-    parts = {"training": training, "libraries": libraries, "searches": searches, "measure": measure}
+    parts = {"training": training, "libraries": libraries}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data")
     parser.add_argument("part", choices=parts)
-    parser.add_argument("--earlier", metavar="PYTHON")
-    parser.add_argument("--models", type=Path, metavar="FOLDER")
-    parser.add_argument("--table", help=argparse.SUPPRESS)
+    parser.add_argument("--table", choices=TRAINING_TABLES)
     options = parser.parse_args()
     parts[options.part](options)
