@@ -1,6 +1,6 @@
 """Times the whole product on generated tables of many shapes. Each line is measured in a fresh process.
 
-python benchmarks/product.py [learners stages cascade search commands] [--inputs NAME ...] [--seconds LIMIT]
+python benchmarks/product.py [learners stages cascade search options uses commands] [--inputs NAME ...] [--seconds S]
 
 An input is a number of rows, ROWSxCOLUMNS, or one of wide, classes, categories, sparse and text.
 """
@@ -26,7 +26,9 @@ INPUTS = {
     "stages": ["200", "20000"],
     "cascade": ["200", "20000", "200000", "2000000", *SHAPES],
     "search": ["200", "20000", "200000", "2000000", *SHAPES],
-    "commands": ["200", "200000"],
+    "options": ["200", "20000", "200000"],
+    "uses": ["200", "20000", "2000000"],
+    "commands": ["200", "200000", "2000000"],
 }
 N_TEST = 2_000
 
@@ -140,18 +142,60 @@ def estimator(part, name, limit):
         return {"": result | {"load": seconds(lambda: load(path))}}
 
 
+def options(name, _):
+    """One layer of LightGBM and the linear model, plain and under each option."""
+    from automl_forest import CascadeClassifier, CascadeRegressor
+
+    X, y, _, _ = generate(name)
+    X, counts = pd.DataFrame(X).add_prefix("x"), np.random.default_rng(0).poisson(1 + y)
+    shared = {"learners": ["lightgbm", "linear"], "max_layers": 1, "random_state": 0}
+    classifier, regressor = partial(CascadeClassifier, **shared), partial(CascadeRegressor, **shared)
+    cases = {
+        "classes": (classifier(), X, y),
+        "features": (classifier(features=lambda frame: frame.assign(product=frame["x4"] * frame["x5"])), X, y),
+        "monotone": (classifier(monotone={"x3": 1}), X, y),
+        "two labels": (classifier(), X, np.column_stack([y, counts > 1])),
+        "values": (regressor(), X, counts),
+        "poisson": (regressor(metric="poisson"), X, counts),
+        "trend": (regressor(learners=["trend", "linear"], cv="time"), X.assign(day=np.arange(len(y)) // 10), counts),
+    }
+    classifier().fit(X[:100], y[:100])  # Loads the libraries.
+    return {"": {label: seconds(partial(model.fit, rows, target)) for label, (model, rows, target) in cases.items()}}
+
+
+def uses(name, limit):
+    """What can be done with a search's model, on as many rows as it was trained on."""
+    from automl_forest import AutoForestRegressor
+
+    X, y, X_test, _ = generate(name)
+    model = AutoForestRegressor(time_limit=limit).fit(X, y + X[:, 4])
+    with tempfile.TemporaryDirectory() as folder:
+        actions = {
+            "predict": partial(model.predict, X),
+            "interval": partial(model.predict_interval, X),
+            "explain 100 rows": partial(model.explain, X_test[:100]),
+            "compact": partial(model.compact, X),
+            "export": partial(model.export, Path(folder) / "model.onnx", X),
+        }
+        return {"": {label: seconds(action) for label, action in actions.items()}}
+
+
 def commands(name, limit):
     X, y, X_test, _ = generate(name)
     lines = {
         "--help": "--help",
         "fit": f"fit train.csv --target target --time-limit {limit} --out model",
         "predict": "predict model test.csv",
+        "explain 100 rows": "predict model few.csv --explain 3",
         "report": "report model",
+        "compact": "compact model test.csv",
+        "export": "export model",
         "compete": f"compete . --time-limit {limit}",
     }
     with tempfile.TemporaryDirectory() as folder:
         pd.DataFrame(X).add_prefix("x").assign(target=y).to_csv(f"{folder}/train.csv", index_label="id")
         pd.DataFrame(X_test).add_prefix("x").to_csv(f"{folder}/test.csv", index_label="id")
+        pd.DataFrame(X_test[:100]).add_prefix("x").to_csv(f"{folder}/few.csv", index_label="id")
         run = partial(subprocess.run, cwd=folder, check=True, stdout=subprocess.DEVNULL)
         command = [sys.executable, "-m", "automl_forest"]
         return {"": {label: seconds(partial(run, command + line.split())) for label, line in lines.items()}}
@@ -162,6 +206,8 @@ PARTS = {
     "stages": partial(components, "stage"),
     "cascade": partial(estimator, "cascade"),
     "search": partial(estimator, "search"),
+    "options": options,
+    "uses": uses,
     "commands": commands,
 }
 

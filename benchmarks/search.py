@@ -12,10 +12,11 @@ import json
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import cascade
+import numpy as np
 import pandas as pd
 import tables
 from tables import METRICS
@@ -66,11 +67,52 @@ def as_deployed(predictor, X):
     return {"deployed_predict_s": time.perf_counter() - started, "megabytes": predictor.disk_usage() / 1e6}
 
 
-def first_layer_error(model, task, X, y):
-    """That of the same search's model without its upper layers."""
-    result = model.result_
-    first = replace(result.model, layers=result.model.layers[:1])
-    return tables.error(task, y, result.output(first.predict(result.table(X))), getattr(model, "classes_", None))
+class Witness:
+    """Keeps what a search forgets, so that it can be set beside its own starts and its own first layer."""
+
+    def __init__(self):
+        self.starts = []
+
+    def watching(self):
+        from automl_forest.search.loop import Search
+
+        def run(search, run=Search.run):
+            search.state.listeners = [*search.state.listeners, self]
+            self.judge, self.stack = search.judge, run(search)
+            return self.stack
+
+        return patch.object(Search, "run", run)
+
+    def member_settled(self, state, record, candidate):
+        if candidate and candidate.depth == 0 and record.parent_key is None:
+            self.starts.append(candidate)
+
+    def ensemble_changed(self, state):
+        pass
+
+    def errors(self, model, task, X, y):
+        """On the test rows, before thinning."""
+        from automl_forest.ensemble.stack import Stack
+
+        starts = Stack.blend(self.starts, self.judge.data, self.judge.scorer, corrects=True)
+        stacks = {"starts_error": starts, "first_layer_error": self.stack.levels[0], "all_layers_error": self.stack}
+        result, classes = model.result_, getattr(model, "classes_", None)
+        return {
+            name: tables.error(task, y, result.output(stack.model().predict(result.table(X), 2)), classes)
+            for name, stack in stacks.items()
+        }
+
+
+def about_ours(model, task, y, seconds):
+    assert not any("stopped early" in note for note in model.notes_), model.notes_
+    first_half = [each["score"] for each in model.result_.history if each["seconds"] <= seconds / 2]
+    scores = {"validation": model.oof_score_, "validation_at_half_time": first_half[-1] if first_half else np.nan}
+    about = {name: 1 - score if task == "binary" else score for name, score in scores.items()}
+    if task != "regression":
+        about["validation_accuracy"] = np.mean(model.classes_[model.oof_prediction_.argmax(axis=1)] == y)
+    board = model.leaderboard_.assign(stage=lambda board: board["stages"].str.split(", ")).explode("stage")
+    stages = json.dumps(board.groupby("stage")["weight"].sum().round(2).to_dict())
+    return about | {"layers": len(model.layer_scores_), "stages": stages}
 
 
 def measure(data, name, system, seconds, seed, models):
@@ -85,8 +127,11 @@ def measure(data, name, system, seconds, seed, models):
         elif system == "flaml":
             as_objects = dict.fromkeys(X.select_dtypes(exclude="number"), object)
             model, X_test = flaml(task, X.astype(as_objects), y, seconds, seed), X_test.astype(as_objects)
+        elif system == "released":
+            model = ours(task, X, y, seconds, seed)
         else:
-            model = ours(task, X, y, seconds, seed, system.partition("-without-")[2])
+            with (witness := Witness()).watching():
+                model = ours(task, X, y, seconds, seed, system.partition("-without-")[2])
         fitted = time.perf_counter()
         output = model.predict(X_test) if task == "regression" else model.predict_proba(X_test)
         result = {"fit_s": fitted - started, "predict_s": time.perf_counter() - fitted}
@@ -96,12 +141,7 @@ def measure(data, name, system, seconds, seed, models):
         model.save(models / f"{name}-{seconds}s-{system}.model")
     classes = None if task == "regression" else list(output.columns) if hasattr(output, "columns") else model.classes_
     if system.startswith("ours"):
-        assert not any("stopped early" in note for note in model.notes_), model.notes_
-        result["validation"] = 1 - model.oof_score_ if task == "binary" else model.oof_score_
-        result["layers"] = len(model.layer_scores_)
-        result["first_layer_error"] = first_layer_error(model, task, X_test, y_test)
-        board = model.leaderboard_.assign(stage=lambda board: board["stages"].str.split(", ")).explode("stage")
-        result["stages"] = json.dumps(board.groupby("stage")["weight"].sum().round(2).to_dict())
+        result |= about_ours(model, task, y, seconds) | witness.errors(model, task, X_test, y_test)
     return {"error": tables.error(task, y_test, output, classes), **result}
 
 
@@ -113,10 +153,11 @@ def compare(runs):
             ratios = (errors["ours", seconds] / errors[system, seconds]).dropna()
             print(f"At {seconds} s, over {system}: {tables.summary(ratios)}")
     for seconds, own in runs.query("system == 'ours'").groupby("limit_s"):
-        print(f"At {seconds} s, over its first layer: {tables.summary(own['error'] / own['first_layer_error'])}")
+        print(f"At {seconds} s, with trials: {tables.summary(own['first_layer_error'] / own['starts_error'])}")
+        print(f"At {seconds} s, with layers: {tables.summary(own['all_layers_error'] / own['first_layer_error'])}")
 
 
-def summarise(runs, plot):
+def summarise(runs, plot, plots_each_set):
     runs["ratio"] = runs["error"] / runs["set"].map(runs[runs["system"].isin(PEERS)].groupby("set")["error"].min())
     by_set = runs.groupby(["system", "limit_s", "set"]).mean(numeric_only=True)
     overall = by_set.groupby(["system", "limit_s"])[["ratio", "fit_s"]].agg(tables.geometric_mean)
@@ -128,9 +169,10 @@ def summarise(runs, plot):
         from matplotlib.figure import Figure
 
         axes = Figure((6, 3.8), layout="constrained").subplots()
-        for system, points in overall.groupby("system"):
-            if "-without-" not in system:
-                axes.plot(points["fit_s"], points["ratio"], "o-", label=system.replace("ours", "automl-forest"))
+        lines = by_set.loc["ours"].groupby("set") if plots_each_set else overall.groupby("system")
+        for label, points in lines:
+            if "-without-" not in label:
+                axes.plot(points["fit_s"], points["ratio"], "o-", label=label.replace("ours", "automl-forest"))
         axes.axhline(1, linestyle=":", color="grey")
         axes.set(xlabel="seconds taken to fit", ylabel="test error over the best peer's")
         axes.figure.legend(loc="outside upper center", ncols=4, frameon=False, columnspacing=1)
@@ -145,9 +187,10 @@ def main():
         "--run", nargs="*", default=[], help="SYSTEM:SECONDS; also ours-without-{optuna,correction,stages,layers,mlp}"
     )
     parser.add_argument("--python", nargs="*", default=[], help="PEER=INTERPRETER")
-    parser.add_argument("--sets", nargs="*", help="of tabular/ or development/; the scored ones by default")
+    parser.add_argument("--sets", nargs="*", help="of tabular/, development/ or large/; the scored ones by default")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--plot")
+    parser.add_argument("--each-set", action="store_true", help="plot our error on each set, and not the means")
     parser.add_argument("--models", type=Path, help="a folder that keeps our models, for shipping.py")
     parser.add_argument("--measure", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -180,7 +223,7 @@ def main():
     results = pd.read_json(options.results, lines=True)
     compare(results)
     if results["system"].isin(PEERS).any():
-        summarise(results, options.plot)
+        summarise(results, options.plot, options.each_set)
 
 
 if __name__ == "__main__":

@@ -28,12 +28,23 @@ def load(data, name):
     if name in index(data):
         task = index(data)[name]["task"]
         train, test = (pd.read_parquet(Path(data) / f"tabular/{name}.{part}.parquet") for part in ("train", "test"))
+    elif name in index(data, "large"):
+        task, train, test = large(data, name)
     else:
         task = index(data, "development")[name]["task"]
         whole = pd.read_parquet(Path(data) / f"development/{name}.parquet")  # Its rows are shuffled.
         train, test = whole[: len(whole) * 2 // 3], whole[len(whole) * 2 // 3 :]
         test = test if task == "regression" else test[test["target"].isin(train["target"])]
     return task, train.drop(columns="target"), train["target"], test.drop(columns="target"), test["target"]
+
+
+def large(data, name):
+    """The task, five sixths of the rows, and the rest. Where the metric is RMSLE, the target is its logarithm."""
+    about, whole = index(data, "large")[name], pd.read_parquet(Path(data) / f"large/{name}.parquet")
+    if about["metric"] == "rmsle":
+        whole["target"] = np.log1p(whole["target"])
+    test = whole.sample(frac=1 / 6, random_state=0)
+    return about["task"], whole.drop(test.index), test
 
 
 def search(task, **settings):
