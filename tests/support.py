@@ -2,12 +2,24 @@
 
 import subprocess
 import sys
+from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 import pandas as pd
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from sklearn.utils.estimator_checks import check_estimator
 
-from automl_forest import AutoForestClassifier, CascadeClassifier, CascadeRegressor
+from automl_forest import AutoForestClassifier, CascadeClassifier, CascadeRegressor, Storable
+from automl_forest.data.schema import Schema
+
+STORED = Path(__file__).parent / "stored"
+TINY_TABLES = arrays(
+    np.float32,
+    st.tuples(st.integers(2, 12), st.integers(1, 3)),
+    elements=st.floats(width=32, allow_infinity=False) | st.just(np.nan),
+)
 
 
 def table(n=200, seed=0):
@@ -30,6 +42,21 @@ def regressor(**settings):
 def search(estimator=AutoForestClassifier, **settings):
     quick = {"learners": ["linear", "knn"], "stages": [], "n_trials": 4, "executor": "threads", "random_state": 0}
     return estimator(**quick | settings)
+
+
+def encoded(column, new=None):
+    frame = pd.DataFrame({"it": column})
+    return Schema.learn(frame).encode(frame if new is None else pd.DataFrame({"it": new})).values
+
+
+def is_plain(value, plugin):
+    """Whether it is nothing but data, and classes that the plugin names."""
+    if isinstance(value, Storable):
+        is_named = type(value) in map(resolve_name, plugin.stored_types().values())
+        return is_named and is_plain(value.export_state(), plugin)
+    if isinstance(value, dict | list | tuple):
+        return all(is_plain(item, plugin) for item in (value.values() if isinstance(value, dict) else value))
+    return value is None or isinstance(value, int | float | str | np.ndarray)
 
 
 def python(*arguments, **options):

@@ -55,6 +55,12 @@ class Problem:
     in_time_order: bool = False
     """Whether the rows go from the oldest to the latest, and models are scored on later ones than they train on."""
 
+    @property
+    def dense_width(self) -> int:
+        """About how many columns the form ``dense`` has."""
+        one_hot = min(sum(min(count, 100) for count in self.levels), 1_000)
+        return self.n_features - len(self.levels) + one_hot
+
 
 @dataclass(frozen=True)
 class Start:

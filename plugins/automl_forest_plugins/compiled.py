@@ -10,7 +10,7 @@ from typing import Any
 
 import numba
 
-INSTRUCTIONS = Path(__file__).parent / "forests" / "instructions.py"
+INSTRUCTIONS = Path(__file__).parent / "instructions.py"
 """Kernels in other folders use these too."""
 
 

@@ -68,8 +68,8 @@ def split_unlabeled(
     """The rows with a label, their labels and weights, and the rows with none: those of -1, and ``X_unlabeled``."""
     table, labels = validate_data(estimator, X, y, **TABLE)
     weight = row_weights(sample_weight, len(table))
-    # Among strings, numpy turns -1 into "-1".
-    unknown = labels == ("-1" if labels.dtype.kind == "U" else -1)
+    # Among words, numpy and a CSV file both make "-1" of it.
+    unknown = labels.astype(str) == "-1" if labels.dtype.kind in "UO" else labels == -1
     known = ~unknown & (weight > 0)
     if not known.any():
         raise ValueError("No row has both a label and a weight above zero.")

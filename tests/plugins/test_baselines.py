@@ -37,8 +37,10 @@ def test_the_svm_regresses_as_well_as_an_exact_one():
     assert SVMRegressor(n_landmarks=300, random_state=0).fit(X[:800], y[:800]).score(X[800:], y[800:]) > exact - 0.02
 
 
-@pytest.mark.parametrize(("model", "kept"), [(KNNClassifier(), "references_"), (SVMClassifier(), "landmarks_")])
-def test_a_large_table_gives_a_bounded_model(model, kept):
+@pytest.mark.parametrize(
+    ("model", "kept", "most"), [(KNNClassifier(), "references_", 20_000), (SVMClassifier(), "landmarks_", 1_000)]
+)
+def test_a_large_table_gives_a_bounded_model(model, kept, most):
     X, y = make_circles(100_000, noise=0.1, factor=0.4, random_state=0)
-    assert len(getattr(model.fit(X, y), kept)) <= 20_000
+    assert len(getattr(model.fit(X, y), kept)) <= most
     assert model.score(X[:1000], y[:1000]) > 0.98

@@ -203,6 +203,17 @@ def test_an_objective_for_counts_gets_the_counts(library, objective):
     assert model.score(X, counts) > 0.4
 
 
+@pytest.mark.parametrize(
+    ("library", "objective"),
+    [("LightGBM", "xentropy"), ("LightGBM", "mean_absolute_percentage_error"), ("XGBoost", "reg:logistic")],
+)
+def test_an_objective_for_shares_gets_the_shares(library, objective):
+    shares = 1 / (1 + np.exp(-VALUES))
+    model = booster(library, objective=objective, learning_rate=0.1)
+    fit_watched(model, X, shares)
+    assert (model.mean_, model.scale_) == (0, 1) and model.score(X, shares) > 0.5
+
+
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_an_unknown_name_is_an_error_that_names_it(library):
     rows, values, _ = table(60)

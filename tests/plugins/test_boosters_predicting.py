@@ -2,18 +2,16 @@
 
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
-from support import python, regressor, table
+from support import STORED, python, regressor, table
 
 from automl_forest import load
 from automl_forest_plugins.boosters import estimators
 from automl_forest_plugins.boosters.conversion import layout
 from automl_forest_plugins.boosters.trees import NO_SET, unpack
 
-STORED = Path(__file__).parents[1] / "stored"
 LIBRARIES = ["LightGBM", "XGBoost", "CatBoost"]
 FLOAT32 = np.finfo(np.float32)
 EXTREMES = [0.0, -0.0, 1e-35, -1e-35, 1e-40, -1e-40, FLOAT32.max, FLOAT32.min, np.inf, -np.inf, np.nan]

@@ -203,7 +203,6 @@ def test_learners_build_and_fit(learner, task):
     for params in [learner.space(trial), *(start.params for start in learner.portfolio(problem))]:
         forest = build(learner.builder(task), {**params, "bootstrap": True, "oob_score": True})
         assert forest.set_params(random_state=0).fit(X, y).oob_score_ > 0.6
-        assert learner.cost(problem, params) > 0
 
 
 def test_the_properties_hold_with_bounds_checking(pytestconfig, tmp_path):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from automl_forest_plugins import forests
@@ -126,7 +126,9 @@ def test_a_row_scores_the_same_alone_and_after_saving(case):
     forest = case.fit()
     together = values(forest, case.unseen)
     assert np.isfinite(together).all()
-    np.testing.assert_array_equal(np.vstack([values(forest, row[None]) for row in case.unseen]), together)
+    for n_parts in (len(case.unseen), len(case.unseen) // 3):
+        parts = np.array_split(case.unseen, n_parts)
+        np.testing.assert_array_equal(np.vstack([values(forest, part) for part in parts]), together)
     np.testing.assert_array_equal(values(pickle.loads(pickle.dumps(forest)), case.unseen), together)
 
 
@@ -138,9 +140,9 @@ def test_a_rows_target_has_no_say_in_its_out_of_bag_value(case):
         forest = case._replace(y=y).fit(bootstrap=True, oob_score=True, n_estimators=40)
         return forest.oob_decision_function_[-1]
 
-    if case.y.ndim == 1 and (case.y == case.y[-1]).sum() > 1 and len(case.y) > 3:
-        other = np.append(case.y[:-1], (case.y[-1] + 1) % (case.y.max() + 1))
-        np.testing.assert_array_equal(out_of_bag(case.y), out_of_bag(other))
+    assume(case.y.ndim == 1 and (case.y == case.y[-1]).sum() > 1 and len(case.y) > 3)
+    other = np.append(case.y[:-1], (case.y[-1] + 1) % (case.y.max() + 1))
+    np.testing.assert_array_equal(out_of_bag(case.y), out_of_bag(other))
 
 
 @quick

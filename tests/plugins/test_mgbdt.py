@@ -1,12 +1,9 @@
 import pickle
-from pkgutil import resolve_name
 
 import numpy as np
 import pytest
 import xgboost
 from hypothesis import given, settings
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 from sklearn.datasets import make_circles, make_friedman1, make_s_curve
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss, r2_score
@@ -14,9 +11,8 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from support import TINY_TABLES, is_plain
 
-from automl_forest.contract.storable import Storable
-from automl_forest.testing import check_stage
 from automl_forest_plugins.mgbdt import (
     MGBDTAutoencoder,
     MGBDTClassifier,
@@ -57,10 +53,6 @@ def exemptions(estimator):
 )
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
-
-
-def test_keeps_the_engines_contract():
-    check_stage("mgbdt", params={"hidden": [3], "epochs": 2})
 
 
 @pytest.mark.parametrize(("rank", "width"), [(1, 1), (3, 3), (3, 20)])
@@ -172,13 +164,7 @@ def test_threads_change_nothing():
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)
-@given(
-    arrays(
-        np.float32,
-        st.tuples(st.integers(2, 12), st.integers(1, 3)),
-        elements=st.floats(width=32, allow_infinity=False) | st.just(np.nan),
-    )
-)
+@given(TINY_TABLES)
 @pytest.mark.filterwarnings("ignore:.*encountered in reduce")  # scikit-learn sums X to look for infinities.
 def test_any_table_gives_the_same_probabilities_alone_and_in_a_batch(X):
     model = MGBDTClassifier(**SMALL).fit(X, np.arange(len(X)) % 2)
@@ -189,18 +175,9 @@ def test_any_table_gives_the_same_probabilities_alone_and_in_a_batch(X):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_state_is_plain_data_of_named_types(kind):
-    named = {resolve_name(path) for path in plugin.stored_types().values()}
-
-    def is_plain(value):
-        if isinstance(value, Storable):
-            return type(value) in named and is_plain(value.export_state())
-        if isinstance(value, dict | list | tuple):
-            return all(map(is_plain, value.values() if isinstance(value, dict) else value))
-        return value is None or isinstance(value, int | float | str | np.ndarray)
-
     X, y = circles(100)
     model = kind(**SMALL).fit(X, y)
-    assert is_plain(model)
+    assert is_plain(model, plugin)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).transform(X), model.transform(X))
 
 

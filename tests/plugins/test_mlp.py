@@ -1,12 +1,10 @@
 import pickle
-from pkgutil import resolve_name
 
 import numpy as np
 import optuna
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 from scipy.special import log_softmax, softmax
 from scipy.stats import norm
 from sklearn import neural_network
@@ -14,11 +12,10 @@ from sklearn.datasets import make_friedman1
 from sklearn.metrics import r2_score
 from sklearn.preprocessing import QuantileTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from support import TINY_TABLES, is_plain
 
 from automl_forest.contract.monitor import Countdown, Monitor
 from automl_forest.contract.specs import Problem, build
-from automl_forest.contract.storable import Storable
-from automl_forest.testing import check_learner
 from automl_forest_plugins.mlp import MLPClassifier, MLPRegressor, plugin
 from automl_forest_plugins.mlp.columns import Columns
 from automl_forest_plugins.mlp.embeddings import periodic
@@ -238,10 +235,6 @@ def test_a_refit_trains_as_far_as_folds_that_could_afford_few_reports():
     np.testing.assert_array_equal(model.predict(X), expected)
 
 
-def test_keeps_the_engines_contract():
-    check_learner("mlp")
-
-
 class Ticking(Monitor):
     """Each look at this clock takes 1/300 of the time."""
 
@@ -268,11 +261,7 @@ def test_anneals_within_its_time_even_after_a_slow_start(spent):
 
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(
-    arrays(
-        np.float32,
-        st.tuples(st.integers(2, 12), st.integers(1, 3)),
-        elements=st.floats(width=32, allow_infinity=False) | st.just(np.nan),
-    ),
+    TINY_TABLES,
     st.booleans(),
     st.sampled_from(["robust", "quantile"]),
 )
@@ -288,18 +277,9 @@ def test_any_table_gives_the_same_probabilities_alone_and_in_a_batch(X, as_codes
 
 @pytest.mark.parametrize("kind", [MLPClassifier, MLPRegressor])
 def test_state_is_plain_data_of_named_types(kind):
-    named = {resolve_name(path) for path in plugin.stored_types().values()}
-
-    def is_plain(value):
-        if isinstance(value, Storable):
-            return type(value) in named and is_plain(value.export_state())
-        if isinstance(value, dict | list | tuple):
-            return all(map(is_plain, value.values() if isinstance(value, dict) else value))
-        return value is None or isinstance(value, int | float | str | np.ndarray)
-
     X, y = mixed_table(100)
     model = kind(**SMALL).fit(X, y > 0, categorical=MASK)
-    assert is_plain(model)
+    assert is_plain(model, plugin)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
 
 

@@ -60,3 +60,10 @@ def test_scikit_learn_checks():
         "check_classifiers_classes": "-1 marks an unlabelled row",
     }
     assert not failed_checks(PseudoLabelClassifier(), exempt)
+
+
+@pytest.mark.parametrize("mark", [-1, "-1"])
+def test_minus_one_among_words_marks_no_class(mark):
+    partial = label.astype(object)
+    partial[100:] = mark
+    assert PseudoLabelClassifier(base="extra_trees").fit(X[["a"]], partial).classes_.tolist() == ["no", "yes"]

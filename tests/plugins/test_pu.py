@@ -45,15 +45,21 @@ def test_priors_are_right_on_true_scores(estimate, seed):
 
 
 def test_pu_f1_is_precision_times_recall_over_the_prior():
-    flagged = (value > 0.5).astype(int)
+    flagged = ((value > 0.5) & (value < 2.5)).astype(int)
     precision = truth[flagged == 1].mean()
-    assert pu_f1(known, flagged) == pytest.approx(precision * recall_score(truth, flagged) / truth.mean())
+    assert pu_f1(truth.astype(int), flagged) == pytest.approx(precision * recall_score(truth, flagged) / truth.mean())
 
 
 def test_the_command_line_searches_with_no_negatives(command, in_threads):
     X.assign(known=known).to_csv("train.csv", index=False)
     command("fit", "train.csv", "--target=known", "--metric=pu_f1", "--n-trials=2", "--learners=linear", "--out=model")
     assert f1_score(truth, load("model").predict(X)) > 0.8
+
+
+def test_the_threshold_can_be_set_and_unset_after_the_fit():
+    best = PUClassifier("linear", "elkan_noto", random_state=0).fit(X, known).threshold_
+    model = PUClassifier("linear", "elkan_noto", threshold=0.9, random_state=0).fit(X, known)
+    assert [model.set_params(threshold=each).threshold_ for each in (0.9, 0.3, None)] == [0.9, 0.3, best]
 
 
 def test_bad_input_is_explained():

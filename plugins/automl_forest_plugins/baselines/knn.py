@@ -5,10 +5,11 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 
 from automl_forest.contract.storable import Storable
 from automl_forest_plugins.baselines.neighbours import Neighbours
+from automl_forest_plugins.classifying import ProbabilisticClassifier
 
 
 @dataclass(repr=False, eq=False)
@@ -32,11 +33,15 @@ class _Voter(Storable, BaseEstimator):
         """The targets of each row's neighbours, and their shares of the vote."""
         k = min(self.n_neighbors, len(self.references_))
         neighbours, distances = self._index.nearest(X, k)
-        shares = self.weights_[neighbours] / (distances + 0.05 * distances.mean(axis=1, keepdims=True) + 1e-12)
-        return self.targets_[neighbours], shares / shares.sum(axis=1, keepdims=True)
+        return self.targets_[neighbours], vote_shares(self.weights_[neighbours], distances)
 
 
-class KNNClassifier(ClassifierMixin, _Voter):
+def vote_shares(weights: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    shares = weights / (distances + 0.05 * distances.mean(axis=1, keepdims=True) + 1e-12)
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
+class KNNClassifier(ProbabilisticClassifier, _Voter):
     """Votes weighted by inverse squared distance."""
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
@@ -47,9 +52,6 @@ class KNNClassifier(ClassifierMixin, _Voter):
         codes, shares = self._vote(X)
         cells = codes + len(self.classes_) * np.arange(len(X))[:, None]
         return np.bincount(cells.ravel(), shares.ravel(), len(X) * len(self.classes_)).reshape(len(X), -1)
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
 
 class KNNRegressor(MultiOutputMixin, RegressorMixin, _Voter):

@@ -7,12 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from automl_forest.contract.storable import Storable
 from automl_forest_plugins.baselines import glm
+from automl_forest_plugins.classifying import ProbabilisticClassifier
 
 # A good enough fit is all that a blend needs. Filtering here, and not around the fit, is safe on threads.
 warnings.filterwarnings("ignore", "lbfgs failed to converge after 150 ", ConvergenceWarning)
@@ -31,7 +32,7 @@ class _Linear(Storable, BaseEstimator):
         return X @ self.coef_.T + self.intercept_
 
 
-class LogisticClassifier(ClassifierMixin, _Linear):
+class LogisticClassifier(ProbabilisticClassifier, _Linear):
     """Multinomial logistic regression with an L2 penalty of ``alpha``."""
 
     def fit(
@@ -54,9 +55,6 @@ class LogisticClassifier(ClassifierMixin, _Linear):
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         scores = self._scores(X)
         return softmax(np.column_stack([np.zeros(len(X)), scores]) if len(self.classes_) == 2 else scores, axis=1)
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
 
 class RidgeRegressor(MultiOutputMixin, RegressorMixin, _Linear):

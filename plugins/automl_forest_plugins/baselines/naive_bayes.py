@@ -5,14 +5,15 @@ from typing import Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.naive_bayes import GaussianNB
 
 from automl_forest.contract.storable import Storable
+from automl_forest_plugins.classifying import ProbabilisticClassifier
 
 
 @dataclass(repr=False, eq=False)
-class NaiveBayesClassifier(Storable, ClassifierMixin, BaseEstimator):
+class NaiveBayesClassifier(Storable, ProbabilisticClassifier, BaseEstimator):
     """``smoothing`` is added to every variance, so that a one-hot column cannot rule a class out alone."""
 
     smoothing: float = 0.05
@@ -27,6 +28,3 @@ class NaiveBayesClassifier(Storable, ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         return softmax(np.square(X) @ self.quadratic_ + X @ self.linear_ + self.constant_, axis=1)
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]

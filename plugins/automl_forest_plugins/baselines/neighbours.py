@@ -4,7 +4,7 @@ import numpy as np
 
 from automl_forest_plugins.baselines.distances import blocks_of, snapped
 from automl_forest_plugins.compiled import inlined, lean_kernel
-from automl_forest_plugins.forests.instructions import FLOAT_LANES, count_below
+from automl_forest_plugins.instructions import FLOAT_LANES, count_below
 
 GROUPS_PER_NEIGHBOUR = 4
 ROUNDING, FAR = float(np.finfo(np.float32).eps), float(np.finfo(np.float32).max)

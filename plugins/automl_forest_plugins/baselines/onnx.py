@@ -4,7 +4,7 @@ import numpy as np
 
 from automl_forest.contract.tensor import Array, Tensor
 from automl_forest_plugins.baselines.distances import snapped
-from automl_forest_plugins.baselines.knn import KNNClassifier, KNNRegressor
+from automl_forest_plugins.baselines.knn import KNNClassifier, KNNRegressor, vote_shares
 from automl_forest_plugins.baselines.linear import LogisticClassifier, RidgeRegressor
 from automl_forest_plugins.baselines.naive_bayes import NaiveBayesClassifier
 from automl_forest_plugins.baselines.svm import SVMClassifier, SVMRegressor
@@ -46,8 +46,7 @@ def svm_regressor(model: SVMRegressor, X: Array) -> Array:
 def _vote(model: KNNClassifier | KNNRegressor, X: Array) -> tuple[Array, Array]:
     neighbours = _squared_distances(X, model.references_).smallest(min(model.n_neighbors, len(model.references_)))
     distances = np.square(X.astype(np.float64)[:, None] - neighbours.pick(model.references_)).sum(axis=2)
-    shares = neighbours.pick(model.weights_) / (distances + 0.05 * distances.mean(axis=1, keepdims=True) + 1e-12)
-    return neighbours, shares / shares.sum(axis=1, keepdims=True)
+    return neighbours, vote_shares(neighbours.pick(model.weights_), distances)
 
 
 def _kernel_scores(model: SVMClassifier | SVMRegressor, X: Array) -> Array:

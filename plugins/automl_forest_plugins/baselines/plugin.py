@@ -22,13 +22,9 @@ def _plain(problem: Problem) -> list[Start]:
     return [Start(promise=0.02)]
 
 
-def _width(problem: Problem) -> int:
-    return problem.n_features + min(1000, sum(min(levels, 100) for levels in problem.levels))
-
-
 def _svm_cost(problem: Problem, params: Params) -> float:
     landmarks = min(problem.n_rows, params.get("n_landmarks", 1000))
-    per_cell = 2e-8 + 2e-11 * landmarks + 4e-11 * _width(problem) + 1e-9 * problem.n_outputs
+    per_cell = 2e-8 + 2e-11 * landmarks + 4e-11 * problem.dense_width + 1e-9 * problem.n_outputs
     return 0.01 + min(problem.n_rows * landmarks, 6e7) * per_cell + 4e-11 * landmarks**3
 
 
@@ -42,14 +38,14 @@ def learners() -> list[Learner]:
             keeps_monotone=True,
             space=lambda trial: {"alpha": trial.suggest_float("alpha", 0.01, 300, log=True)},
             portfolio=_plain,
-            cost=lambda problem, _: 0.01 + 2e-8 * problem.n_rows * _width(problem) * (2 + problem.n_outputs / 3),
+            cost=lambda problem, _: 0.01 + 2e-8 * problem.n_rows * problem.dense_width * (2 + problem.n_outputs / 3),
         ),
         Learner(
             "naive_bayes",
             classifier=TYPES["baselines.naive_bayes"],
             space=lambda trial: {"smoothing": trial.suggest_float("smoothing", 1e-3, 1, log=True)},
             portfolio=_plain,
-            cost=lambda problem, _: 0.01 + 2e-8 * problem.n_rows * _width(problem),
+            cost=lambda problem, _: 0.01 + 2e-8 * problem.n_rows * problem.dense_width,
         ),
         Learner(
             "knn",
@@ -58,7 +54,7 @@ def learners() -> list[Learner]:
             space=lambda trial: {"n_neighbors": trial.suggest_int("n_neighbors", 3, 60, log=True)},
             portfolio=_plain,
             cost=lambda problem, _: (
-                0.01 + problem.n_rows * min(problem.n_rows, 20_000) * (4e-10 + 1e-11 * _width(problem))
+                0.01 + problem.n_rows * min(problem.n_rows, 20_000) * (4e-10 + 1e-11 * problem.dense_width)
             ),
         ),
         Learner(

@@ -75,7 +75,8 @@ class SVMClassifier(ClassifierMixin, _KernelMachine):
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         self.classes_ = np.unique(y)
-        is_own = y[:, None] == self.classes_[1 if len(self.classes_) == 2 else 0 :]
+        scored_classes = self.classes_[1:] if len(self.classes_) == 2 else self.classes_
+        is_own = y[:, None] == scored_classes
         return self._solve(X, np.where(is_own, 1, -np.inf), np.where(is_own, np.inf, -1), sample_weight)
 
     def decision_function(self, X: np.ndarray) -> np.ndarray:

@@ -10,10 +10,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from joblib import effective_n_jobs
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
 
 from automl_forest.contract.monitor import Monitor
 from automl_forest.contract.storable import Storable
+from automl_forest_plugins.classifying import ProbabilisticClassifier
 
 from .parameters import under_main_names
 from .training import Training
@@ -21,8 +22,8 @@ from .trees import Unconvertible, pack, unpack
 
 UNWATCHED_ROUNDS = 200
 MOST_ROUNDS = 10_000
-NEEDS_OWN_SCALE = re.compile("poisson|gamma|tweedie|mape|squaredlog|loglin", re.IGNORECASE)
-"""Objectives that take logarithms or ratios of the target, and so can make nothing of a centred one."""
+NEEDS_OWN_SCALE = re.compile("poisson|gamma|tweedie|mape|percentage|squaredlog|loglin|logistic|entropy", re.IGNORECASE)
+"""Objectives that take logarithms or ratios of the target, or read it as a share, and so cannot have it centred."""
 
 
 class Booster(Storable, BaseEstimator):
@@ -160,14 +161,11 @@ def _decompressed(model: bytes) -> bytes:
     return model if model.startswith(b"CBM1") else zlib.decompress(model)
 
 
-class BoostedClassifier(ClassifierMixin, Booster):
+class BoostedClassifier(ProbabilisticClassifier, Booster):
     """A booster whose outputs are class probabilities."""
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         return self._predict(X)
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
     def _learn_target(self, y: np.ndarray, objective: str, power: float | None) -> int:
         self.classes_ = np.unique(y)

@@ -9,12 +9,12 @@ import numpy as np
 from automl_forest.contract.tensor import Array
 
 from .conversion.catboost import (
-    EMPTY_BUCKET,
     KEY_FACTOR,
     Json,
     codes_by_key,
     export_json,
     read_borders,
+    read_counts,
     read_link,
     read_statistics,
 )
@@ -71,10 +71,9 @@ def _ctr(ctr: Json, exported: Json, numbers: Array, hashes: Array) -> Array:
     for element in ctr["elements"]:
         key = MIXER * (key + MIXER * _element(element, exported, numbers, hashes).astype(np.uint64))
     table = exported["ctr_data"][ctr["identifier"]]
-    entries = np.array(table["hash_map"], object).reshape(-1, table["hash_stride"])
-    entries = entries[entries[:, 0] != EMPTY_BUCKET]
-    counts = np.pad(entries[:, 1:].astype(np.float32), ((0, 1), (0, 0)))  # The last is for unseen combinations.
-    places = key.find([int(each) for each in entries[:, 0]], default=len(entries))
+    keys, counts = read_counts(table)
+    counts = np.pad(counts, ((0, 1), (0, 0)))  # The last is for unseen combinations.
+    places = key.find(keys, default=len(keys))
     return places.pick(read_statistics(ctr, counts, table["counter_denominator"]).astype(np.float32))
 
 

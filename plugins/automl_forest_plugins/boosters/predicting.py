@@ -11,7 +11,7 @@ from numba.extending import register_jitable
 from scipy.special import expit, softmax
 
 from automl_forest_plugins.compiled import inlined, lean_kernel
-from automl_forest_plugins.forests.instructions import SCRATCH_LANES, either, scratch
+from automl_forest_plugins.instructions import SCRATCH_LANES, either, scratch
 
 from .trees import NO_SET, SETS_PER_WORD, Trees, starts
 

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from automl_forest.contract.specs import Task
 from automl_forest_plugins.forests.base import parameters
-from automl_forest_plugins.forests.threads import blocks, map_on_threads
 from automl_forest_plugins.inputs import check_rows, check_table, check_target
+from automl_forest_plugins.threads import blocks, map_on_threads
 
 from .base import ForestTransformer
 from .decoder import Decoder

@@ -26,8 +26,10 @@ class Range:
     def __str__(self) -> str:
         if self.lower >= self.upper:
             return f"{self.name} is missing"
-        if self.upper < np.inf:
-            text = f"{_number(self.lower)} < " * (self.lower > -np.inf) + f"{self.name} <= {_number(self.upper)}"
+        if self.upper < np.inf and self.lower > -np.inf:
+            text = f"{_number(self.lower)} < {self.name} <= {_number(self.upper)}"
+        elif self.upper < np.inf:
+            text = f"{self.name} <= {_number(self.upper)}"
         else:
             text = f"{self.name} > {_number(self.lower)}" if self.lower > -np.inf else f"{self.name} is present"
         return f"({text} or missing)" if self.gap and self.had_gaps else text

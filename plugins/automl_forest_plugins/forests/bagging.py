@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from automl_forest_plugins.compiled import lean_kernel
+from automl_forest_plugins.threads import blocks
 
 from .chance import draw_below
-from .threads import blocks
 
 
 class Bag(NamedTuple):

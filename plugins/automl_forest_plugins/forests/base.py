@@ -7,13 +7,14 @@ from typing import Any, ClassVar, Self, dataclass_transform
 import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state, compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from automl_forest.contract.storable import Storable
+from automl_forest_plugins.classifying import ProbabilisticClassifier
 from automl_forest_plugins.inputs import check_rows, row_weights
 
 from . import checks
@@ -35,7 +36,7 @@ def parameters(cls: Any) -> Any:
 
 @parameters
 class BaseForest(Storable, BaseEstimator):
-    """The parameters mean what they mean in scikit-learn's forests."""
+    """The parameters mean what they mean in scikit-learn's forests, but every share is rounded up."""
 
     n_estimators: int = 100
     _: KW_ONLY
@@ -155,7 +156,7 @@ class SupervisedForest(BaseForest):
 
 
 @parameters
-class ForestClassifier(ClassifierMixin, SupervisedForest):
+class ForestClassifier(ProbabilisticClassifier, SupervisedForest):
     """A forest that splits by Gini impurity."""
 
     _: KW_ONLY
@@ -186,11 +187,6 @@ class ForestClassifier(ClassifierMixin, SupervisedForest):
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The mean of the trees' class shares, with a column for each of ``classes_``."""
         return _normalised(self._mean_values(X))
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """The likeliest class."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
 
 
 @parameters

@@ -14,9 +14,8 @@ import numpy as np
 
 from automl_forest.contract.storable import Storable
 from automl_forest_plugins.compiled import inlined, lean_kernel
-
-from .instructions import FLOAT_LANES, count_below, either
-from .threads import blocks, map_on_threads
+from automl_forest_plugins.instructions import FLOAT_LANES, count_below, either
+from automl_forest_plugins.threads import blocks, map_on_threads
 
 N_BINS = 256
 MAX_COLUMNS = 2**16

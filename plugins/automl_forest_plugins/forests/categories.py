@@ -18,7 +18,7 @@ PRIOR_ROWS = 20
 """A level's mean is shrunk as if the level had this many more rows, all of them average."""
 
 
-class Census(NamedTuple):
+class LevelStatistics(NamedTuple):
     """Room for the levels' statistics in the tree at hand."""
 
     direction: np.ndarray
@@ -26,20 +26,25 @@ class Census(NamedTuple):
     counts: np.ndarray
 
 
-def new_census(table: Table, targets: Targets) -> Census:
+def new_level_statistics(table: Table, targets: Targets) -> LevelStatistics:
     n_levels = table.level_starts[-1]
-    return Census(np.empty(targets.values.shape[1]), np.empty(n_levels), np.empty(n_levels))
+    return LevelStatistics(np.empty(targets.values.shape[1]), np.empty(n_levels), np.empty(n_levels))
 
 
 @lean_kernel
 def order_categories(
-    table: Table, targets: Targets, rows: np.ndarray, stream: np.ndarray, census: Census, ranks: np.ndarray
+    table: Table,
+    targets: Targets,
+    rows: np.ndarray,
+    stream: np.ndarray,
+    level_statistics: LevelStatistics,
+    ranks: np.ndarray,
 ) -> None:
     """Rank each column's levels by their mean target, and write the rows' ranks into the table."""
-    _score_levels(table.levels, targets, rows, stream, census)
+    _score_levels(table.levels, targets, rows, stream, level_statistics)
     for column in range(len(table.levels)):
         start, stop = table.level_starts[column], table.level_starts[column + 1]
-        _rank(census.scores[start:stop], ranks[start:stop])
+        _rank(level_statistics.scores[start:stop], ranks[start:stop])
     for i in range(len(rows)):
         row = rows[i]
         for column in range(len(table.levels)):
@@ -47,9 +52,11 @@ def order_categories(
 
 
 @inlined
-def _score_levels(levels: np.ndarray, targets: Targets, rows: np.ndarray, stream: np.ndarray, census: Census) -> None:
+def _score_levels(
+    levels: np.ndarray, targets: Targets, rows: np.ndarray, stream: np.ndarray, level_statistics: LevelStatistics
+) -> None:
     """Each level's mean target, blurred by as much as it is in doubt, so that chance is not learnt."""
-    direction, scores, counts = census
+    direction, scores, counts = level_statistics
     for output in range(len(direction)):  # Each tree sees classes or outputs from its own direction.
         direction[output] = draw_noise(stream)
     for level in range(len(scores)):

@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from automl_forest.contract.storable import Storable
+from automl_forest_plugins.threads import blocks, concatenate_on_threads, map_on_threads
 
 from .bagging import Bagger
 from .binning import Binned, Binner
 from .growing import Grove, Grower
 from .packing import pack, unpack
 from .predicting import Trees, find_leaves, sum_values, sum_values_by_row
-from .threads import blocks, concatenate_on_threads, map_on_threads
 from .training import Rules, Table, Targets
 
 GROVE_ROWS = 50_000

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from automl_forest_plugins.compiled import inlined, lean_kernel
+from automl_forest_plugins.instructions import BYTE_LANES, either
 
 from .bagging import Bag, Bagger, draw_bag
-from .categories import Census, new_census, order_categories
+from .categories import LevelStatistics, new_level_statistics, order_categories
 from .chance import draw_below
 from .encoding import Encoding, encode_bag, encode_classes, encode_outputs, new_encoding, read_samples
-from .instructions import BYTE_LANES, either
 from .splitting import Histogram, clip_tails, find_cut, new_histogram, perfect_gain, read_column
 from .training import Rules, Table, Targets
 
@@ -49,7 +49,7 @@ class Workspace(NamedTuple):
     sums: np.ndarray
     stream: np.ndarray
     bag: Bag
-    census: Census
+    level_statistics: LevelStatistics
     encoding: Encoding
     histogram: Histogram
 
@@ -70,7 +70,7 @@ class Grower:
             sums=np.empty(targets.values.shape[1]),
             stream=np.empty(1, np.uint64),
             bag=bagger.new_bag(),
-            census=new_census(table, targets),
+            level_statistics=new_level_statistics(table, targets),
             encoding=new_encoding(targets),
             histogram=new_histogram(targets),
         )
@@ -101,7 +101,7 @@ def _grow_trees(
         work.stream[0] = seeds[tree]
         rows = work.rows[0, : draw_bag(work.bag, work.stream, work.rows[0], grove.bags[tree])]
         if len(table.levels):
-            order_categories(table, targets, rows, work.stream, work.census, grove.ranks[tree])
+            order_categories(table, targets, rows, work.stream, work.level_statistics, grove.ranks[tree])
         encode_bag(rows, targets.labels, work.bag.weights, work.encoding)
         for column in range(len(work.columns)):
             work.columns[column] = column

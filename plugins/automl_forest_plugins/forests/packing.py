@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from automl_forest_plugins.compiled import lean_kernel
+from automl_forest_plugins.instructions import either
 
 from .growing import LEAF_CUT, NODE
-from .instructions import either
 from .predicting import Trees
 
 

@@ -53,7 +53,9 @@ def _learner(name: str, kind: str, max_features: str | int, default_copies: int 
     def cost(problem: Problem, params: Params) -> float:
         share = params.get("max_features", max_features)
         tried = share * problem.n_features if isinstance(share, float) else share
-        if not isinstance(tried, int | float):
+        if tried is None:
+            tried = problem.n_features
+        elif not isinstance(tried, int | float):
             tried = math.sqrt(problem.n_features)
         visits = params.get("n_estimators", 100) * problem.n_rows * math.log2(problem.n_rows + 1)
         return 0.01 + visits * (tried + 2) * SECONDS_PER_VISIT

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from automl_forest_plugins.compiled import inlined, lean_kernel
+from automl_forest_plugins.instructions import either
 
 from .binning import Binned
-from .instructions import either
 
 NODES_PER_CACHE_LINE = 8
 STEPS = 4

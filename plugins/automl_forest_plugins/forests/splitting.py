@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from automl_forest_plugins.compiled import inlined
+from automl_forest_plugins.instructions import BYTE_LANES, lowest_bit, mark_outside, spare_bits
 
 from .binning import N_BINS
 from .chance import draw_below
 from .encoding import LOW_HALF, Encoding
-from .instructions import BYTE_LANES, lowest_bit, mark_outside, spare_bits
 from .training import Table, Targets
 
 BUCKET_BITS = 6

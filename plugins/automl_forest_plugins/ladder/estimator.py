@@ -9,12 +9,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval
 
 from automl_forest import Saveable
 from automl_forest.contract.monitor import Monitor
+from automl_forest_plugins.classifying import ProbabilisticClassifier
 from automl_forest_plugins.inputs import check_rows, split_unlabeled
 from automl_forest_plugins.mlp.layers import activate
 from automl_forest_plugins.mlp.optimiser import Optimiser
@@ -28,7 +29,7 @@ DEVIATIONS = 3
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class LadderClassifier(ClassifierMixin, Saveable, BaseEstimator):
+class LadderClassifier(ProbabilisticClassifier, Saveable, BaseEstimator):
     """A network that learns from a few labels, and from denoising each of its layers on all rows.
 
     A label of -1 marks an unlabelled row. Columns need no scaling, and NaN marks a gap.
@@ -107,11 +108,6 @@ class LadderClassifier(ClassifierMixin, Saveable, BaseEstimator):
         for at, (weights, bias) in enumerate(self.layers_):
             h = (activate(h)[0] if at else h) @ weights + bias
         return softmax(h, axis=1)
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """The likeliest class of each row."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
 
     def _fit_scale(self, X: np.ndarray) -> None:
         """The noise is sized for pixels from 0 to 1. Other columns get a like spread, whatever their tails."""

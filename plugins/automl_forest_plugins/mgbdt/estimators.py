@@ -5,11 +5,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from automl_forest_plugins.classifying import ProbabilisticClassifier
 from automl_forest_plugins.inputs import TABLE, check_rows
 
 from .base import MGBDT, unit_weights
@@ -39,7 +40,7 @@ class OneStack(MGBDT):
         return self.stack_.top(hidden).astype(np.float64)
 
 
-class MGBDTClassifier(ClassifierMixin, OneStack):
+class MGBDTClassifier(ProbabilisticClassifier, OneStack):
     """Layers of boosted trees that learn hidden representations, by target propagation.
 
     It takes raw numbers, with NaN for gaps. ``loss_curve_`` holds the training loss after each epoch.
@@ -66,11 +67,6 @@ class MGBDTClassifier(ClassifierMixin, OneStack):
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """One column of probabilities for each of ``classes_``."""
         return softmax(self._outputs(X), axis=1)
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """The likeliest class of each row."""
-        likeliest = self._outputs(X).argmax(axis=1)
-        return self.classes_[likeliest]
 
 
 class MGBDTRegressor(RegressorMixin, OneStack):

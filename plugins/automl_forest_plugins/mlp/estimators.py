@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
@@ -14,6 +14,7 @@ from sklearn.utils.validation import validate_data
 
 from automl_forest.contract.monitor import Monitor
 from automl_forest.contract.storable import Storable
+from automl_forest_plugins.classifying import ProbabilisticClassifier
 from automl_forest_plugins.inputs import TABLE, check_rows, row_weights
 
 from .columns import Columns
@@ -94,7 +95,7 @@ class MLP(Storable, BaseEstimator):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class MLPClassifier(ClassifierMixin, MLP):
+class MLPClassifier(ProbabilisticClassifier, MLP):
     """A neural network for tables, with learned embeddings of numbers and categories.
 
     It takes raw columns: NaN marks a gap, and nothing needs scaling.
@@ -139,11 +140,6 @@ class MLPClassifier(ClassifierMixin, MLP):
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """One column of probabilities for each of ``classes_``."""
         return self._predict(X)
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """The likeliest class of each row."""
-        likeliest = self._predict(X).argmax(axis=1)
-        return self.classes_[likeliest]
 
 
 class MLPRegressor(RegressorMixin, MLP):

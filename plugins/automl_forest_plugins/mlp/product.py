@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 
 from automl_forest_plugins.compiled import lean_kernel
-from automl_forest_plugins.forests.instructions import intrinsic
+from automl_forest_plugins.instructions import intrinsic
 
 TILE_ROWS, TILE_VECTORS = 6, 2
 """Twelve vectors of sums keep the multipliers busy, and still fit in the registers."""

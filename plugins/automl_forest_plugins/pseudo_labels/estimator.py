@@ -6,20 +6,21 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import has_fit_parameter
 
 from automl_forest import Saveable
 from automl_forest.contract.specs import build
+from automl_forest_plugins.classifying import ProbabilisticClassifier
 from automl_forest_plugins.inputs import check_rows, split_unlabeled
 
 from .plugin import BASES, MOST_ROWS
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class PseudoLabelClassifier(ClassifierMixin, Saveable, BaseEstimator):
+class PseudoLabelClassifier(ProbabilisticClassifier, Saveable, BaseEstimator):
     """Labels more and more of the unlabelled rows with its own predictions, and trains on them too.
 
     A label of -1 marks an unlabelled row. Each class adopts the same share of the rows that it is
@@ -72,7 +73,9 @@ class PseudoLabelClassifier(ClassifierMixin, Saveable, BaseEstimator):
             return clone(base).fit(np.concatenate([known, rows]), np.append(codes, guesses), **taken)
 
         self.estimator_ = fitted(others[:0], codes[:0])
-        for done in range(1, self.rounds + 1 if len(others) else 0):
+        if not len(others):
+            return self
+        for done in range(1, self.rounds + 1):
             probabilities = self.estimator_.predict_proba(others)
             adopted = surest(probabilities, self.share * done / self.rounds)
             self.estimator_ = fitted(others[adopted], probabilities[adopted].argmax(axis=1))
@@ -82,11 +85,6 @@ class PseudoLabelClassifier(ClassifierMixin, Saveable, BaseEstimator):
         """One column of probabilities for each of ``classes_``."""
         rows = check_rows(self, X, "estimator_")
         return self.estimator_.predict_proba(rows)
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """The likeliest class of each row."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

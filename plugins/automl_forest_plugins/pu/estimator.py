@@ -82,10 +82,16 @@ class PUClassifier(ClassifierMixin, Saveable, BaseEstimator):
         self.oof_prediction_ = self.committee_.probability()
         scored = ~np.isnan(self.oof_prediction_)
         chances = self.oof_prediction_[scored]
-        self.threshold_ = _best_threshold(chances) if self.threshold is None else self.threshold
+        self.best_threshold_ = _best_threshold(chances)
         flagged = chances >= self.threshold_
         self.oof_score_ = min(1.0, 2 * self.prior_ * flagged[known[scored]].mean() / (self.prior_ + flagged.mean()))
         return self
+
+    @property
+    def threshold_(self) -> float:
+        """``threshold``, which may be set after the fit, or else the one with the best expected F1."""
+        check_is_fitted(self)
+        return self.best_threshold_ if self.threshold is None else self.threshold
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probabilities of being negative and of being positive."""
@@ -94,13 +100,18 @@ class PUClassifier(ClassifierMixin, Saveable, BaseEstimator):
         return np.column_stack([1 - positive, positive])
 
     def predict(self, X: Any) -> np.ndarray:
-        """1 where the probability reaches ``threshold``, which may be set after the fit, or else ``threshold_``."""
-        is_positive = self.predict_proba(X)[:, 1] >= (self.threshold_ if self.threshold is None else self.threshold)
+        """1 where the probability reaches `threshold_`."""
+        is_positive = self.predict_proba(X)[:, 1] >= self.threshold_
         return self.classes_[is_positive.astype(int)]
 
     def export_state(self) -> dict[str, Any]:
         """Plugins are code, which `automl_forest.load` takes anew."""
         return super().export_state() | {"plugins": None}
+
+    def import_state(self, state: dict[str, Any]) -> None:
+        if "threshold_" in state:  # Earlier files have only the one that was in use.
+            state["best_threshold_"] = state.pop("threshold_")
+        super().import_state(state)
 
     def _cascade(self, random: np.random.RandomState) -> Any:
         if hasattr(type(self.estimator), "oof_prediction_"):

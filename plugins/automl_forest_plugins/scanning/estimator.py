@@ -17,8 +17,8 @@ from automl_forest.contract.storable import Storable
 from automl_forest_plugins.forests.base import parameters
 from automl_forest_plugins.forests.binning import Binner
 from automl_forest_plugins.forests.splitting import Targets
-from automl_forest_plugins.forests.threads import blocks, map_on_threads
 from automl_forest_plugins.inputs import Folds, check_rows, check_table, check_target, deal_folds
+from automl_forest_plugins.threads import blocks, map_on_threads
 
 from .geometry import Size, plan_grains, split_shape
 from .grain import Grain

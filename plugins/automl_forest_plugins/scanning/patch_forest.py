@@ -11,10 +11,10 @@ from automl_forest_plugins.forests.bagging import Bagger
 from automl_forest_plugins.forests.binning import Binned, Binner
 from automl_forest_plugins.forests.forest import Forest
 from automl_forest_plugins.forests.growing import Rules
-from automl_forest_plugins.forests.instructions import either
 from automl_forest_plugins.forests.packing import pack, unpack
 from automl_forest_plugins.forests.predicting import Trees
 from automl_forest_plugins.forests.splitting import Targets
+from automl_forest_plugins.instructions import either
 
 from .grain import Grain
 

@@ -12,11 +12,11 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
-from threadpoolctl import threadpool_limits
 
+from automl_forest.contract.native_pools import one_blas_thread
 from automl_forest.contract.storable import Storable
-from automl_forest_plugins.forests.threads import blocks, map_on_threads
 from automl_forest_plugins.inputs import check_rows
+from automl_forest_plugins.threads import blocks, map_on_threads
 
 from .feature_sign import MAX_ATOMS, feature_sign
 from .lagrange_dual import best_atoms
@@ -97,7 +97,7 @@ class SparseCoding(Storable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         if self.standardize:
             self.mean_ = rows.mean(axis=0, dtype=np.float64)
             self.scale_ = float(np.sqrt(rows.var(axis=0, dtype=np.float64).mean())) or 1.0
-        with threadpool_limits(1, "blas"):  # the matrices are small, and our own threads share the rows
+        with one_blas_thread():  # the matrices are small, and our own threads share the rows
             self._learn(rows, check_random_state(self.random_state))
         self.n_iter_ = self.max_iter
         return self
@@ -179,7 +179,8 @@ class SparseCoding(Storable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         map_on_threads(solve, blocks(len(rows), BLOCK_ROWS), n_threads)
 
     def _scaled(self, rows: np.ndarray) -> np.ndarray:
-        scaled = np.full((len(rows), self.n_features_in_ + bool(self.standardize and self.lift)), float(self.lift))
+        n_constants = 1 if self.standardize and self.lift else 0
+        scaled = np.full((len(rows), self.n_features_in_ + n_constants), float(self.lift))
         scaled[:, : self.n_features_in_] = (rows - self.mean_) / self.scale_
         return scaled
 

@@ -24,7 +24,7 @@ def space(trial: Trial) -> Params:
 def cost(problem: Problem, params: Params) -> float:
     """Fitted to timings. A code costs about the square of its number of atoms in use."""
     n_atoms, alpha = params.get("n_atoms", 64), params.get("alpha", 0.5)
-    width = problem.n_features + sum(min(count, 100) - 1 for count in problem.levels)
+    width = problem.dense_width
     in_use = min(n_atoms, width) / (1 + 2 * alpha)
     per_row = 4e-9 * n_atoms * (8 + in_use + width / 20) + 4e-9 * in_use**2
     n_encoded = problem.n_rows + 15 * min(problem.n_rows, 1024)

@@ -11,7 +11,7 @@ LINE_STEPS = 3
 
 
 @kernel(fastmath=True, error_model="numpy")
-def stiffness(value: float, logarithmic: bool, epsilon: float) -> float:
+def majorising_curvature(value: float, logarithmic: bool, epsilon: float) -> float:
     """The curvature of the parabola that touches the penalty at `value` and lies above it elsewhere."""
     return 2 / (1 + value * value) if logarithmic else 1 / np.sqrt(value * value + epsilon)
 
@@ -32,7 +32,7 @@ def conjugate_gradients(
         for _ in range(MAX_STEPS):
             steepest = product = repeated = 0.0
             for j in range(k):
-                weight = alpha * stiffness(code[j], logarithmic, epsilon)
+                weight = alpha * majorising_curvature(code[j], logarithmic, epsilon)
                 pull = residual[j] - weight * code[j]
                 repeated += pull * scaled[j]
                 scaled[j] = pull / (norms[j] + weight)
@@ -49,7 +49,7 @@ def conjugate_gradients(
             for _ in range(LINE_STEPS):
                 slope = curvature = 0.0
                 for j in range(k):
-                    weight = alpha * stiffness(code[j], logarithmic, epsilon)
+                    weight = alpha * majorising_curvature(code[j], logarithmic, epsilon)
                     slope += direction[j] * (residual[j] - weight * code[j])
                     curvature += direction[j] * (image[j] + weight * direction[j])
                 for j in range(k):

@@ -7,7 +7,7 @@ import numpy as np
 
 from automl_forest_plugins.compiled import kernel
 from automl_forest_plugins.inputs import Folds
-from automl_forest_plugins.tabular.screening import most_telling, rough_errors
+from automl_forest_plugins.tabular.screening import booster_residuals, most_telling
 from automl_forest_plugins.tabular.supervised import CrossFitted
 
 SCREENED_ROWS = 10_000
@@ -31,7 +31,7 @@ class Arithmetic(CrossFitted):
     ) -> np.ndarray:
         step = len(X) // SCREENED_ROWS + 1
         sample = np.ascontiguousarray(X[::step])
-        errors, usefulness = rough_errors(sample, targets[::step], weights[::step], categorical)
+        errors, usefulness = booster_residuals(sample, targets[::step], weights[::step], categorical)
         ranked = np.argsort(-usefulness, kind="stable")
         varied = (np.diff(np.sort(sample, axis=0), axis=0) > 0).sum(axis=0) >= 3
         numeric = [column for column in ranked if varied[column] and not categorical[column]][:NUMERIC_COLUMNS]

@@ -30,19 +30,14 @@ def _no_use_for_logs(problem: Problem) -> str | None:
     return None if problem.skewed else "the target has no long right tail"
 
 
-def _dense_width(problem: Problem) -> int:
-    one_hot = min(sum(min(count, 100) for count in problem.levels), 1_000)
-    return problem.n_features - len(problem.levels) + one_hot
-
-
 def _nothing_to_project(problem: Problem) -> str | None:
-    if _dense_width(problem) > 2_000:
+    if problem.dense_width > 2_000:
         return "its time grows with the cube of the number of columns"
     return None if problem.n_features >= 2 else "it needs two columns"
 
 
 def _projections_cost(problem: Problem, params: Params) -> float:
-    width, n_rows = _dense_width(problem), problem.n_rows
+    width, n_rows = problem.dense_width, problem.n_rows
     screening = min(n_rows, 10_000) * (5e-6 + 1e-7 * width) * (1 if problem.task != "multiclass" else 2)
     solving = 1.5e-10 * width**2 * min(n_rows, 20_000) + 6e-10 * width**3
     return 0.02 + solving + 4e-8 * n_rows * width + (screening if params.get("n_random", 24) else 0)

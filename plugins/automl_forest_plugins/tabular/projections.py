@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from automl_forest_plugins.inputs import Folds
-from automl_forest_plugins.tabular.screening import most_telling, rough_errors
+from automl_forest_plugins.tabular.screening import booster_residuals, most_telling
 from automl_forest_plugins.tabular.supervised import CrossFitted
 
 FITTED_ROWS = 20_000
@@ -70,7 +70,7 @@ class Projections(CrossFitted):
         candidates = np.zeros((n_columns, CANDIDATES_PER_DIRECTION * self.n_random), np.float32)
         if not self.n_random:
             return candidates
-        errors, usefulness = rough_errors(X, targets, weights, np.zeros(n_columns, bool))
+        errors, usefulness = booster_residuals(X, targets, weights, np.zeros(n_columns, bool))
         chances = np.sqrt(usefulness) + 0.01 * np.sqrt(usefulness.max()) + 1e-30
         chances /= chances.sum()
         spread, random = X.std(axis=0), np.random.default_rng(self.random_state)

@@ -16,7 +16,7 @@ MOST_LEVELS = 64
 """Past this, a category is read as its rank by frequency, or the trees would just memorise it."""
 
 
-def rough_errors(
+def booster_residuals(
     X: np.ndarray, targets: np.ndarray, weights: np.ndarray, categorical: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """What shallow trees leave unexplained, and how much they use each column."""

@@ -10,7 +10,7 @@ import pandas as pd
 from automl_forest_plugins.compiled import kernel
 from automl_forest_plugins.inputs import Folds
 from automl_forest_plugins.tabular.lookup import Lookup
-from automl_forest_plugins.tabular.screening import rough_errors
+from automl_forest_plugins.tabular.screening import booster_residuals
 from automl_forest_plugins.tabular.supervised import CrossFitted
 
 MOST_COLUMNS = 30
@@ -87,7 +87,7 @@ class TargetEncoding(CrossFitted):
         if not ranked:
             return []
         known = np.column_stack([X, *(singles[column] for column in ranked)])
-        errors, usefulness = rough_errors(
+        errors, usefulness = booster_residuals(
             known, targets, weights, np.pad(categorical, (0, known.shape[1] - X.shape[1]))
         )
         signals = {

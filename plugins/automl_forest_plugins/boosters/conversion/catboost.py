@@ -105,15 +105,21 @@ def _one_hot_sets(exported: Json) -> Iterator[tuple[int, bool, np.ndarray]]:
             yield feature["feature_index"], False, _codes([hashed % 2**64], factor=1)
 
 
+def read_counts(table: Json) -> tuple[list[int], np.ndarray]:
+    """The keys in a CTR's hash table, and a row of counts for each."""
+    entries = np.array(table["hash_map"], object).reshape(-1, table["hash_stride"])
+    entries = entries[entries[:, 0] != EMPTY_BUCKET]
+    return [int(key) for key in entries[:, 0]], entries[:, 1:].astype(np.float32)
+
+
 def _ctr_sets(exported: Json) -> Iterator[tuple[int, bool, np.ndarray]]:
     ctrs = exported["features_info"].get("ctrs", [])
     if any(len(ctr["elements"]) > 1 for ctr in ctrs):
         raise Unconvertible("statistics of combined columns")
     for ctr in ctrs:
         table = exported["ctr_data"][ctr["identifier"]]
-        entries = np.array(table["hash_map"], object).reshape(-1, table["hash_stride"])
-        entries = entries[entries[:, 0] != EMPTY_BUCKET]
-        codes, counts = _codes([int(key) for key in entries[:, 0]], KEY_FACTOR), entries[:, 1:].astype(np.float32)
+        keys, counts = read_counts(table)
+        codes = _codes(keys, KEY_FACTOR)
         seen = read_statistics(ctr, counts, table["counter_denominator"])
         [unseen] = read_statistics(ctr, np.zeros((1, counts.shape[1]), np.float32), table["counter_denominator"])
         for border in np.array(ctr["borders"], np.float32):
