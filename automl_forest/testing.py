@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,8 @@ def check_learner(learner: Learner | str, plugins: Sequence[object] = ()) -> Non
         assert all(0 <= start.promise <= 1 for start in starts), "a start's promise must lie between 0 and 1"
         params = dict(starts[0].params) if starts else {}
         _check_cost(spec, problem, params)
+        if spec.resize:
+            _check_cost(spec, problem, dict(spec.resize(problem, params, 2.0)))
         model = _check_member(Member(spec.name, params), task, X, y, plugins)
         assert _skill(model, y) > 0.2, f"{spec.name} learned next to nothing from an easy {task} table"
     _cascade(Member(spec.name, _draw(spec)), task, plugins).fit(X, y)
@@ -81,8 +84,9 @@ def _resolve(component: Any, kind: str, plugins: Sequence[object]) -> tuple[Any,
     registry = Registry(plugins)
     if isinstance(component, str):
         return getattr(registry, kind)(component), list(plugins)
-    is_known = component.name in registry.names(kind)
-    return component, [*plugins] if is_known else [*plugins, component]
+    if component.name in registry.names(kind):  # Or the installed one would be checked in its place.
+        component = replace(component, name=f"{component.name} as given")
+    return component, [*plugins, component]
 
 
 def _tables(tasks: Sequence[Task], text: bool = False) -> Iterator[tuple[Task, Problem, pd.DataFrame, np.ndarray]]:

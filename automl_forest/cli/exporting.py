@@ -20,8 +20,6 @@ def export(
     encoding: o.Encoding = None, separator: o.Separator = None, header: o.Header = None, trust: o.Trust = False,
 ) -> None:  # fmt: skip
     """Write a model as an ONNX file, or one for each of its labels, which needs only onnxruntime to predict."""
-    import pandas as pd
-
     from automl_forest.cli.predicting import named_by_position, settle
     from automl_forest.cli.tables.reading import TableFile
     from automl_forest.estimators.labels import models_of
@@ -35,7 +33,7 @@ def export(
         raise AutoForestError(f"Only a search or a cascade can be exported, not a {type(fitted).__name__}.")
     if rows:
         file = TableFile(rows, Dialect(encoding, separator, header))
-        schema, X = models[0].result_.schema, pd.concat(file.chunks())
+        schema, X = models[0].result_.schema, file.read()
         X = named_by_position(X, schema) if header == 0 else X
         schema = settle(schema, iter([X]), file, {}, typer.echo)
         for each in models:

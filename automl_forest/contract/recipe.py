@@ -27,6 +27,10 @@ class Member(Storable):
     seed: int = 0
     """Tells apart members that are otherwise the same."""
 
+    def __post_init__(self) -> None:
+        for name in ("params", "stages", "max_rows", "seed"):
+            object.__setattr__(self, name, _plain(getattr(self, name)))
+
     def key_at(self, depth: int) -> str:
         """A name for this member in one layer."""
         return f"{self.learner}-{depth + 1}-{self._digest[:8]}"
@@ -37,6 +41,15 @@ class Member(Storable):
 
     def __str__(self) -> str:
         return " + ".join([self.learner, *self.stages])
+
+
+def _plain(value: Any) -> Any:
+    """With Python's numbers and lists in place of numpy's, which JSON cannot hold."""
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_plain, value))
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def digest(data: object) -> str:

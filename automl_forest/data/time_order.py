@@ -36,8 +36,7 @@ def check_time_order(schema: Schema, data: Dataset) -> list[str]:
     steps = {}
     for column, features in zip(schema.columns, schema.spans):
         if isinstance(column, Date):
-            days = data.table.values[:, features[0]]
-            steps[column.name] = np.diff(days[~np.isnan(days)])
+            steps[column.name] = _steps(data.table.values[:, features[0]])
     if not steps or any((each >= 0).all() for each in steps.values()):
         return []
     for name, each in steps.items():
@@ -51,17 +50,20 @@ def clocks(data: Dataset) -> np.ndarray:
     found = []
     for at in np.flatnonzero(~data.table.categorical):
         moments = data.table.values[:, at]
-        moments = moments[~np.isnan(moments)]
-        steps = np.diff(moments)
+        steps = _steps(moments)
         if np.count_nonzero(steps) >= FEWEST_MOMENTS and steps.min() >= 0:
-            found.append((at, moments[0], moments[-1]))
+            found.append((at, np.nanmin(moments), np.nanmax(moments)))
     return np.array(found, float)
+
+
+def _steps(moments: np.ndarray) -> np.ndarray:
+    """From each known value to the next."""
+    return np.diff(moments[~np.isnan(moments)])
 
 
 def _oldest_first(days: np.ndarray) -> np.ndarray | None:
     """A sample of the dated rows, if they are sorted either way."""
-    rows = np.flatnonzero(~np.isnan(days))
-    steps = np.diff(days[rows])
+    rows, steps = np.flatnonzero(~np.isnan(days)), _steps(days)
     if np.count_nonzero(steps) < FEWEST_MOMENTS or ((steps < 0).any() and (steps > 0).any()):
         return None
     sample = np.sort(np.random.default_rng(0).permutation(rows)[:MOST_ROWS])

@@ -61,7 +61,6 @@ class Audit:
         self._trainer = Trainer(data.take(_thinned(seen), AUDIT_FOLDS), trainer.registry, trainer.scheduler)
         self._unseen = data.take(_thinned(unseen), AUDIT_FOLDS)
         self._scorer, self._n_threads, self._effort = scorer, n_threads, effort
-        self._uses_bags = trainer.uses_bags
         self._twin: Stack | None = None
         self._twin_errors: list[float] = []
         self.is_over = self.is_confirmed = False
@@ -80,7 +79,6 @@ class Audit:
 
     def _audit(self, stack: Stack, fit_seconds: float | None, timeout: float) -> Iterator[None]:
         """Yields whenever it has to wait."""
-        parts_equal_rows = False
         for depth in range(len(self._twin_errors), len(stack.levels)):
             level = stack.levels[depth]
             layer_input = self._twin_input(level)
@@ -89,8 +87,6 @@ class Audit:
             jobs = [Job(member, depth, meta_features, fit_seconds, timeout) for member in members]
             for job in jobs:
                 self._trainer.start(job)
-            is_bagged = self._uses_bags and all(job.is_out_of_bag for job in jobs)
-            parts_equal_rows = not is_bagged and self._data.equal_rows is not None
             while not all(job.is_over for job in jobs):
                 yield
             if error := first_error(jobs):
@@ -106,6 +102,7 @@ class Audit:
             self._twin_errors.append(error_on_unseen)
         before, after = (self._scorer.error(self._data, level.oof) for level in stack.levels[-2:])
         gain_on_unseen = self._twin_errors[-2] - self._twin_errors[-1]
+        parts_equal_rows = not stack.is_out_of_bag and self._data.equal_rows is not None
         credible_share = CREDIBLE_SHARE_OF_EQUAL_ROWS if parts_equal_rows else CREDIBLE_SHARE
         self.is_over, self.is_confirmed = True, gain_on_unseen > credible_share * (before - after)
 

@@ -14,7 +14,7 @@ from automl_forest.ensemble.stack import Stack
 from automl_forest.training.job import Job
 from automl_forest.training.trainer import Trainer
 
-TWIN_EFFORT = 0.4
+AUDIT_EFFORT = 0.4
 """An audit only has to tell a real gain from a leak, so its forests need few trees, unless there are many classes."""
 
 
@@ -93,5 +93,5 @@ class Grower:
 
     @cached_property
     def _audit(self) -> Audit:
-        effort = 1 if self.trainer.data.task == "multiclass" else TWIN_EFFORT
+        effort = 1 if self.trainer.data.task == "multiclass" else AUDIT_EFFORT
         return Audit(self.trainer, self.scorer, self.n_threads, effort)

@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from automl_forest.contract.native_pools import one_blas_thread
 from automl_forest.contract.storable import Storable
 from automl_forest.data.table import Table
 from automl_forest.ensemble.calibration import Calibration, Floor
 from automl_forest.ensemble.correction import Correction
-from automl_forest.runtime.native_pools import one_blas_thread
 from automl_forest.training.fitted import FittedFold
 from automl_forest.training.residuals import ResidualTask, with_residuals
 
@@ -108,6 +109,28 @@ class Model(Storable):
     """The layers of a cascade, from the bottom."""
 
     layers: list[Layer]
+
+    @property
+    def folds(self) -> list[FittedFold]:
+        """Of all members of all layers."""
+        return [fold for layer in self.layers for member in layer.members for fold in member.folds]
+
+    def shares(self) -> list[float]:
+        """Each member's weight in the final prediction, from the bottom. A residual layer only adds to those below."""
+        shares = self.layers[0].weights
+        for below, layer in pairwise(self.layers):
+            is_residual = below.meta_encoder is not None and below.meta_encoder.residual_task is not None
+            rest = 1.0 if is_residual else max(0.0, 1 - layer.weights.sum())
+            shares = np.append(rest * shares, layer.weights)
+        return shares.tolist()
+
+    def corrections(self) -> list[float]:
+        """Each member's coefficient in its layer's correction, from the bottom."""
+        by_layer = [
+            layer.correction.coefficients[:-1] if layer.correction else np.zeros(len(layer.members))
+            for layer in self.layers
+        ]
+        return np.concatenate(by_layer).tolist()
 
     def predict(self, table: Table, n_jobs: int = 1) -> np.ndarray:
         """Class probabilities, or values, with one column per class or target."""

@@ -73,6 +73,11 @@ class Stack:
         """Whether the top layer learns what the blend below has left."""
         return self.input is not None and self.input.is_residual
 
+    @property
+    def is_out_of_bag(self) -> bool:
+        """Whether no member of the top layer was scored on folds."""
+        return not any(candidate.by_fold for candidate in self.candidates)
+
     def input_for_next(self, data: Dataset, screens: bool, is_residual: bool) -> LayerInput:
         """For a layer that reads all of the top layer's candidates."""
         return LayerInput.of(self.candidates, data, self.oof if screens else None, self.oof if is_residual else None)
@@ -82,20 +87,9 @@ class Stack:
         return [self.candidates[at] for at in np.argsort(-self.weights, kind="stable") if self.weights[at]]
 
     def shares(self) -> dict[str, float]:
-        """Each candidate's weight in the final prediction, by key. A residual layer only adds to those below."""
-        lower = self.lower.shares() if self.lower else {}
-        rest = 1.0 if self.is_residual else max(0.0, 1 - float(self.weights.sum()))
-        own = {candidate.key: float(weight) for candidate, weight in zip(self.candidates, self.weights)}
-        return {key: share * rest for key, share in lower.items()} | own
-
-    def corrections(self) -> dict[str, float]:
-        """Each candidate's coefficient in its layer's correction, by key."""
-        return {
-            candidate.key: float(coefficient)
-            for level in self.levels
-            if level.correction
-            for candidate, coefficient in zip(level.candidates, level.correction.coefficients)
-        }
+        """Each candidate's weight in the final prediction, by key."""
+        keys = [candidate.key for level in self.levels for candidate in level.candidates]
+        return dict(zip(keys, self.model().shares()))
 
     def vectors(self) -> np.ndarray:
         """The top layer's out-of-fold vectors side by side, with the blend for rows that did not reach it."""

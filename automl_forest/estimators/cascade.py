@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -152,9 +151,9 @@ class CascadeRegressor(Regressor, Cascade):
 
 def _told_apart(layer: list[Member]) -> list[Member]:
     """Members that are written alike get different seeds."""
-    seen: Counter[str] = Counter()
-    members = []
+    members: list[Member] = []
     for member in layer:
-        members.append(replace(member, seed=member.seed + seen[member.key_at(0)]))
-        seen[member.key_at(0)] += 1
+        while any(other.key_at(0) == member.key_at(0) for other in members):
+            member = replace(member, seed=member.seed + 1)
+        members.append(member)
     return members

@@ -60,7 +60,8 @@ def _register_item(item: Any, registry: Registry, kind: str) -> str:
     if isinstance(item, str):
         return getattr(registry, kind)(item).name
     if isinstance(item, Learner | Stage):
-        registry.add([item], "the caller")
+        if registry.specs.get((kind, item.name)) is not item:
+            registry.add([item], "the caller")
         return item.name
     estimator = item() if isinstance(item, type) else item
     if not hasattr(estimator, "fit"):

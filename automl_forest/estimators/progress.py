@@ -7,6 +7,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from automl_forest.contract.events import Event
 from automl_forest.contract.hooks import hookimpl
+from automl_forest.model.evaluation import figure
 
 
 class ProgressDisplay:
@@ -23,11 +24,12 @@ class ProgressDisplay:
     def observe(self, event: Event) -> None:
         console = self._console
         if event.kind == "best":
-            self._best = f"best {event.score:.5g} with {event.message}"
-        self._n_members += event.kind == "member"
+            self._best = f"best {figure(event.score)} with {event.message}"
+        elif event.kind == "member":
+            self._n_members += 1
         line = f"{self._n_members} tried, {self._best}"
         if self._verbose > 1 or (event.kind in ("start", "note") and (console.is_terminal or console.is_jupyter)):
-            score = "" if event.score is None else f" ({event.score:.5g})"
+            score = "" if event.score is None else f" ({figure(event.score)})"
             console.print(f"{event.seconds:6.1f} s  {event.kind}: {event.message}{score}", soft_wrap=True)
         if console.is_jupyter:
             from IPython.display import Pretty, display
@@ -40,8 +42,7 @@ class ProgressDisplay:
                 self._bar = Progress(*columns, console=console, refresh_per_second=4)
                 self._bar.add_task("", total=None)
                 self._bar.start()
-            self._bar.update(
-                self._bar.task_ids[0], description=line, completed=event.progress, total=event.progress and 1
-            )
+            total = None if event.progress is None else 1
+            self._bar.update(self._bar.task_ids[0], description=line, completed=event.progress, total=total)
             if event.kind == "end":
                 self._bar.stop()

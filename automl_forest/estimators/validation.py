@@ -42,6 +42,7 @@ def _is_seed(value: Any) -> bool:
 
 POSITIVE = Rule("a positive number", lambda value: _is_number(value) and value > 0)
 COUNT = Rule("a positive whole number", lambda value: _is_whole(value) and value > 0)
+SHARE = Rule("a share from 0 to 1", lambda value: _is_number(value) and 0 <= value <= 1)
 FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
 RULES = {
     "cv": Rule("a number of folds, 'time', a splitter or index pairs", _is_split).or_none(),
@@ -51,7 +52,7 @@ RULES = {
     "metric": Rule(
         "a name, a Metric or a function", lambda value: isinstance(value, str | Metric) or callable(value)
     ).or_none(),
-    "min_gain": Rule("a share from 0 to 1", lambda value: _is_number(value) and 0 <= value <= 1),
+    "min_gain": SHARE,
     "n_jobs": Rule("a whole number other than 0", lambda value: _is_whole(value) and value != 0).or_none(),
     "n_trials": COUNT.or_none(),
     "plugins": Rule("a list", lambda value: isinstance(value, list | tuple)).or_none(),
@@ -59,7 +60,7 @@ RULES = {
     "refits": Rule("a whole number from 0", lambda value: _is_whole(value) and value >= 0),
     "run_dir": Rule("a path", lambda value: isinstance(value, str | os.PathLike)).or_none(),
     "screening": FLAG,
-    "thinning": Rule("a share from 0 to 1", lambda value: _is_number(value) and 0 <= value <= 1),
+    "thinning": SHARE,
     "time_limit": POSITIVE.or_none(),
     "trust_run_dir": FLAG,
     "verbose": Rule("a whole number", lambda value: isinstance(value, Integral)),

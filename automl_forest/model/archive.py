@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+import zlib
 from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -58,6 +59,7 @@ CORE_TYPES = {
 }
 _HOMES = {home.partition(":")[2]: home for home in CORE_TYPES.values()} | {"Bridge": CORE_TYPES["bridge"]}
 """By class name, which is how a pickle of format 1 knows them."""
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError)
 
 
 def write(
@@ -71,7 +73,7 @@ def write(
         writer = _Writer(archive, registry.stored_types | CORE_TYPES)
         archive.writestr("state.json", json.dumps(writer.encode(value)), zipfile.ZIP_DEFLATED, 1)
         described = {"format": FORMAT, **manifest(sorted(writer.foreign))}
-        archive.writestr("manifest.json", json.dumps(described, indent=2, ensure_ascii=False))
+        archive.writestr("manifest.json", json.dumps(described, indent=2, ensure_ascii=False, default=repr))
 
 
 def read_manifest(path: str | PathLike[str]) -> dict[str, Any]:
@@ -80,7 +82,7 @@ def read_manifest(path: str | PathLike[str]) -> dict[str, Any]:
             manifest = json.loads(archive.read("manifest.json"))
         if manifest["format"] > FORMAT:
             raise AutoForestError(f"{path} has format {manifest['format']}; it needs a newer automl-forest.")
-    except (zipfile.BadZipFile, KeyError, json.JSONDecodeError) as error:
+    except (*DAMAGE, KeyError, json.JSONDecodeError) as error:
         raise AutoForestError(f"{path} is not a model file, or is truncated or damaged ({cause(error)}).") from error
     return manifest
 
@@ -89,7 +91,7 @@ def read(path: str | PathLike[str], registry: Registry, trust: bool) -> Any:
     try:
         with zipfile.ZipFile(path) as archive:
             return _Reader(archive, registry, trust).decode(json.loads(archive.read("state.json")))
-    except zipfile.BadZipFile as error:
+    except DAMAGE as error:
         raise AutoForestError(f"{Path(path)} is damaged ({cause(error)}).") from error
 
 

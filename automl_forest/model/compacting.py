@@ -10,10 +10,8 @@ from automl_forest.contract.errors import AutoForestError, listing
 from automl_forest.data.table import Table
 from automl_forest.ensemble.compaction.costs import Costs
 from automl_forest.ensemble.compaction.distance import Error
-from automl_forest.ensemble.compaction.folds import folds_of
 from automl_forest.ensemble.compaction.selection import Imitation, Selection, cheapest
-from automl_forest.ensemble.predictor import Model
-from automl_forest.model.result import Result
+from automl_forest.model.result import Result, with_weights
 
 FEWEST_ROWS = 50
 MOST_ROWS, MOST_CELLS = 2_000, 100_000
@@ -80,7 +78,7 @@ def _with_model(result: Result, chosen: Imitation, note: str) -> Result:
         model=model,
         keys=keys,
         recipe=result.recipe | {"layers": members, "correction": any(layer.correction for layer in model.layers)},
-        leaderboard=_leaderboard(result.leaderboard, model, keys),
+        leaderboard=with_weights(result.leaderboard, model, keys),
         layer_scores=[*result.layer_scores[: len(keys) - 1], result.layer_scores[-1]],
         diagnostics=result.diagnostics | {"is_compacted": True},
         notes=[*result.notes, note],
@@ -88,24 +86,10 @@ def _with_model(result: Result, chosen: Imitation, note: str) -> Result:
     )
 
 
-def _leaderboard(rows: list[dict[str, Any]], model: Model, keys: list[list[str]]) -> list[dict[str, Any]]:
-    kept: dict[str, dict[str, float]] = {}
-    rest, is_residual = 1.0, any(layer.meta_encoder and layer.meta_encoder.residual_task for layer in model.layers)
-    for layer, own in zip(reversed(model.layers), reversed(keys)):
-        coefficients = layer.correction.coefficients if layer.correction else np.zeros(len(own))
-        for key, weight, coefficient in zip(own, layer.weights, coefficients):
-            kept[key] = {"weight": float(rest * weight), "correction": float(coefficient)}
-        rest *= 1.0 if is_residual else max(0.0, 1 - layer.weights.sum())
-    gone = {"weight": 0.0, "correction": 0.0}
-    return [row | (kept.get(row["key"], gone) if row["status"] == "ok" else gone) for row in rows]
-
-
 def _note(
     result: Result, chosen: Imitation, costs: Costs, n_rows: int, tolerance: float, without: Collection[str]
 ) -> str:
-    n_kept, n_all = (
-        sum(len(folds_of(layer.members)) for layer in each.layers) for each in (chosen.model, result.model)
-    )
+    n_kept, n_all = len(chosen.model.folds), len(result.model.folds)
     speed = costs.total(result.model) / chosen.cost
     left_out = f", without {listing(sorted(without))}" if without else ""
     loss = _error(result).name

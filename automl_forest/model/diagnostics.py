@@ -10,7 +10,7 @@ from scipy import sparse
 
 from automl_forest.contract.column import Column
 from automl_forest.data.dataset import Dataset
-from automl_forest.data.kinds import Text
+from automl_forest.data.kinds.text import N_GRAM_WIDTH, Text
 from automl_forest.data.preparation import Prepared
 from automl_forest.data.scoring import Decision, Scorer, covered
 from automl_forest.data.table import Table
@@ -105,10 +105,12 @@ def held_out_importance(stack: Stack, data: Dataset, owners: Owners, deadline: f
     n_done, n_needed = 0, min(FEWEST_IMPORTANCE_ROWS, sum(len(fold.held_out) for fold in data.plan.folds))
     for fold in reversed(range(len(data.plan.folds))):
         model, own = _fold_model(stack, fold), data.in_fold(fold).table
+        if model is None:
+            continue
         held_out = rng.permutation(data.plan.folds[fold].held_out)
-        for start in range(0, len(held_out) if model else 0, batch):
+        for start in range(0, len(held_out), batch):
             grace = GRACE_SECONDS if n_done < n_needed else 0
-            if model is None or time.monotonic() > deadline + grace or n_done >= IMPORTANCE_ROWS:
+            if time.monotonic() > deadline + grace or n_done >= IMPORTANCE_ROWS:
                 break
             rows = held_out[start : start + batch]
             table = _shuffled(own.take(rows), own.take(rng.choice(held_out, len(rows))), owners)
@@ -136,12 +138,25 @@ def _shuffled(table: Table, donors: Table, owners: Owners) -> Table:
     values = np.tile(table.values, (len(owners) + 1, 1, 1))
     for copy, (_, features) in zip(values[1:], owners):
         copy[:, features] = donors.values[:, features]
-    texts = [table.sparse, *(donors.sparse if isinstance(column, Text) else table.sparse for column, _ in owners)]
-    stacked = None if table.sparse is None else sparse.vstack(texts, format="csr")
-    frame = None
+    stacked = frame = None
+    if table.sparse is not None:
+        stacked = _shuffled_texts(table.sparse, donors.sparse, [isinstance(column, Text) for column, _ in owners])
     if table.frame is not None and donors.frame is not None:
         frame = _shuffled_frame(table.frame, donors.frame, [column.name for column, _ in owners])
     return Table(values.reshape(-1, values.shape[2]), table.categorical, stacked, frame)
+
+
+def _shuffled_texts(n_grams: sparse.csr_matrix, donors: Any, are_texts: list[bool]) -> sparse.csr_matrix:
+    """Each column of text has its own block of the n-grams."""
+    copies, start = [n_grams], 0
+    for is_text in are_texts:
+        if is_text:
+            end = start + N_GRAM_WIDTH
+            copies.append(sparse.hstack([n_grams[:, :start], donors[:, start:end], n_grams[:, end:]], format="csr"))
+            start = end
+        else:
+            copies.append(n_grams)
+    return sparse.vstack(copies, format="csr")
 
 
 def _shuffled_frame(frame: pd.DataFrame, donors: pd.DataFrame, names: list[str]) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from automl_forest.contract.errors import AutoForestError
-from automl_forest.model.foreign import LIBRARIES, is_harmless_function
+from automl_forest.model.foreign import TRUSTED_LIBRARIES, is_harmless_function
 
 
 def write(value: Any) -> Any:
@@ -29,7 +29,8 @@ def write(value: Any) -> Any:
     if hasattr(value, "get_params") and not isinstance(value, type):
         return {"estimator": _public_name(type(value)), "params": _changed_params(value)}
     if isinstance(value, np.ufunc):
-        return {"function": f"numpy:{value.__name__}"}
+        home = "numpy" if getattr(np, value.__name__, None) is value else "scipy.special"
+        return {"function": f"{home}:{value.__name__}"}
     if inspect.isfunction(value):
         return {"function": _public_name(value)}
     return {"other": type(value).__name__}
@@ -80,7 +81,7 @@ def _public_name(definition: Any) -> str:
 def _find(name: str, plugin_packages: Set[str]) -> Any:
     """Only in the known libraries, in plugins, and in what the program has imported itself."""
     module = name.partition(":")[0]
-    if module in sys.modules or module.partition(".")[0] in {*LIBRARIES, *plugin_packages}:
+    if module in sys.modules or module.partition(".")[0] in {*TRUSTED_LIBRARIES, *plugin_packages}:
         try:
             return resolve_name(name)
         except (AttributeError, ImportError, ValueError):

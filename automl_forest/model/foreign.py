@@ -13,7 +13,7 @@ import numpy as np
 
 from automl_forest.contract.errors import AutoForestError, cause, listing
 
-LIBRARIES = frozenset({"catboost", "lightgbm", "sklearn", "xgboost"})
+TRUSTED_LIBRARIES = frozenset({"catboost", "lightgbm", "sklearn", "xgboost"})
 HARMLESS = frozenset({"collections.OrderedDict", "collections.defaultdict", "numpy.dtype"})
 SCORING_MODULES = ("sklearn.feature_selection.", "sklearn.metrics.")
 HOW_TO_TRUST = "if you trust the file, load it with trust=True (--trust)"
@@ -43,7 +43,7 @@ def loads(kind: str, data: bytes, plugin_packages: set[str], trust: bool, homes:
         if kind == "pickle":
             return _Unpickler(data, homes).load()
         names = skops.io.get_untrusted_types(data=data)
-        unknown = [name for name in names if not _is_known(name, LIBRARIES | plugin_packages)]
+        unknown = [name for name in names if not _is_known(name, TRUSTED_LIBRARIES | plugin_packages)]
         if unknown and not trust:
             raise AutoForestError(
                 f"it uses {listing(unknown)}, which no installed plugin provides; install that or, {HOW_TO_TRUST}"

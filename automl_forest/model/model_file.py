@@ -19,7 +19,7 @@ from automl_forest.data.table import Table
 from automl_forest.model import archive
 from automl_forest.model.result import Result
 
-LIBRARIES = ("automl-forest", "catboost", "lightgbm", "numpy", "scikit-learn", "scipy", "skops", "xgboost")
+RECORDED_LIBRARIES = ("automl-forest", "catboost", "lightgbm", "numpy", "scikit-learn", "scipy", "skops", "xgboost")
 
 
 def save_model(path: str | PathLike[str], model: Storable, registry: Registry) -> None:
@@ -31,7 +31,7 @@ def save_model(path: str | PathLike[str], model: Storable, registry: Registry) -
         extra = [name for home in foreign for name in packages.get(home.replace(":", ".").partition(".")[0], [])]
         described = {
             "estimator": type(model).__name__,
-            "libraries": {name: _version(name) for name in (*LIBRARIES, *extra)},
+            "libraries": {name: _version(name) for name in (*RECORDED_LIBRARIES, *extra)},
             "plugins": {name: owner for result in results for name, owner in result.plugins.items()},
             "outside_estimators": foreign,
             "self_check": _answers(results) if foreign else None,

@@ -1,6 +1,7 @@
 """All that a fit leaves behind: the predictor, and the record of how it was found."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,7 @@ class Result(Storable):
         layers = [[candidate.member for candidate in level.candidates] for level in stack.levels]
         used = [("learner", member.learner) for layer in layers for member in layer]
         used += [("stage", name) for layer in layers for member in layer for name in member.stages]
-        model = stack.model()
+        model, keys = stack.model(), [[candidate.key for candidate in level.candidates] for level in stack.levels]
         return cls(
             prepared.schema if _frame_stages(model) else replace(prepared.schema, frame_reader=None),
             scorer.target,
@@ -69,8 +70,8 @@ class Result(Storable):
             scorer.metric.name,
             scorer.metric.greater_is_better,
             write_recipe(layers, any(level.correction for level in stack.levels), stack.is_residual),
-            [[candidate.key for candidate in level.candidates] for level in stack.levels],
-            _with_weights(log.rows, stack),
+            keys,
+            with_weights(log.rows, model, keys),
             log.history,
             [level.score for level in stack.levels],
             stack.oof,
@@ -112,23 +113,28 @@ class Result(Storable):
 
     def labels(self, probabilities: np.ndarray, threshold: float | None = None) -> np.ndarray:
         """By the decision of the fit or, given a threshold, the positive class where its probability reaches it."""
-        classes, positive = self.target.classes, self.target.positive
+        classes = self.target.classes
         assert classes is not None and self.decision is not None
         if threshold is None:
             return classes[self.decision(probabilities)]
+        return classes[self.at_threshold(probabilities, threshold)]
+
+    def at_threshold(self, probabilities: np.ndarray, threshold: float) -> np.ndarray:
+        """The position of each row's class."""
         check_threshold(threshold, self.target)
-        return classes[np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)]
+        positive = self.target.positive
+        return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
 
 
 def _frame_stages(model: Model) -> list[str]:
-    folds = [fold for layer in model.layers for member in layer.members for fold in member.folds]
-    return sorted({stage.name for fold in folds for stage in fold.stages if stage.form == "frame"})
+    return sorted({stage.name for fold in model.folds for stage in fold.stages if stage.form == "frame"})
 
 
-def _with_weights(rows: list[dict[str, Any]], stack: Stack) -> list[dict[str, Any]]:
-    """A member that was tried again has several rows, of which only the one that ended well counts."""
-    weights, corrections = stack.shares(), stack.corrections()
-    keys = [row["key"] if row["status"] == "ok" else "" for row in rows]
-    return [
-        row | {"weight": weights.get(key, 0.0), "correction": corrections.get(key, 0.0)} for row, key in zip(rows, keys)
-    ]
+def with_weights(rows: list[dict[str, Any]], model: Model, keys: list[list[str]]) -> list[dict[str, Any]]:
+    """The leaderboard for this model. Of the rows of a member that was tried again, only the good one counts."""
+    in_model = dict(zip(chain(*keys), zip(model.shares(), model.corrections())))
+    weighted = []
+    for row in rows:
+        weight, correction = in_model[row["key"]] if row["key"] in in_model and row["status"] == "ok" else (0.0, 0.0)
+        weighted.append(row | {"weight": weight, "correction": correction})
+    return weighted

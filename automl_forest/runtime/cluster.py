@@ -7,8 +7,7 @@ from threading import Event
 from typing import Any
 from uuid import uuid4
 
-from threadpoolctl import threadpool_limits
-
+from automl_forest.contract.native_pools import native_pools, one_blas_thread
 from automl_forest.runtime.executor import Executor, Machine
 
 USABLE_MEMORY = 0.7
@@ -88,5 +87,5 @@ class _Parcel:
 
 
 def _run(function: Callable[..., Any], n_threads: int, *arguments: Any) -> Any:
-    threadpool_limits(1)
-    return function(*arguments, n_threads=n_threads)
+    with one_blas_thread(), native_pools().limit(limits=1, user_api="openmp"):
+        return function(*arguments, n_threads=n_threads)

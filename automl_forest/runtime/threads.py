@@ -5,8 +5,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
 
+from automl_forest.contract.native_pools import native_pools, one_blas_thread
 from automl_forest.runtime.executor import Executor, Machine
-from automl_forest.runtime.native_pools import native_pools, one_blas_thread
 
 SPARE_THREADS = 32
 """They start only when needed, to take over from abandoned calls."""

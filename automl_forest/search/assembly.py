@@ -73,6 +73,9 @@ def _required(starts: Sequence[Member], space: SearchSpace) -> list[Proposal]:
             raise AutoForestError(
                 f"A start has the learner {start.learner!r}, which cannot do a {space.problem.task} task."
             )
+        for name in start.stages:
+            if space.registry.stage(name).form == "target" and space.problem.task != "regression":
+                raise AutoForestError(f"A start has the stage {name!r}, which needs numbers to predict, not classes.")
         member = replace(start, stages=space.member(start.learner, start.params, start.stages).stages)
         proposals.append(Proposal(member, is_favourite=True, is_required=True, is_counted=False))
     return proposals

@@ -1,7 +1,6 @@
 """What a member's fits will cost: its plugins' claims, corrected by what such fits have taken."""
 
 from collections import defaultdict, deque
-from contextlib import suppress
 from dataclasses import replace
 from statistics import median
 
@@ -11,6 +10,7 @@ from automl_forest.contract.specs import Component, Params, Problem
 from automl_forest.search.budget import Budget
 from automl_forest.search.settings import SearchSettings
 from automl_forest.training.job import Job
+from automl_forest.training.resizing import ignoring_odd_parameters
 from automl_forest.training.stage_cache import stage_key
 from automl_forest.training.stages import is_supervised
 from automl_forest.training.trainer import Trainer
@@ -79,7 +79,7 @@ def claim_of_learner(member: Member, registry: Registry, problem: Problem, setti
 
 
 def _claim(component: Component, problem: Problem, params: Params) -> float:
-    with suppress(TypeError, ArithmeticError):  # The user's parameters may be anything. The fit will judge them.
+    with ignoring_odd_parameters():
         if component.cost:
             return max(0.001, component.cost(problem, params))
     return 0.01 + 1e-7 * problem.n_rows * problem.n_features

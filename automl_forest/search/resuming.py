@@ -69,7 +69,7 @@ class Checkpoint:
         entries = self._entries()
         self._restore(state, entries, trials, blender, latency)
         if state.records:
-            self._log.say("note", f"Going on from {len(state.records):,} member(s) of the run folder.")
+            self._log.note(f"The search went on from {len(state.records):,} member(s) of the run folder.")
         stale = self._useful_but_missing(entries, state)
         if stale:
             reason = (

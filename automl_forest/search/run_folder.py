@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -35,7 +36,6 @@ class RunFolder:
         self._lock = filelock.FileLock(self.path / "automl-forest.lock")
         self._storage: optuna.storages.RDBStorage | None = None
         self._studies: dict[str, optuna.Study] = {}
-        self.manifest: dict[str, Any] = {}
 
     def __enter__(self) -> Self:
         self._members.mkdir(parents=True, exist_ok=True)
@@ -43,8 +43,6 @@ class RunFolder:
             self._lock.acquire(blocking=False)
         except filelock.Timeout:
             raise AutoForestError(f"Another run is using the folder {self.path}.") from None
-        if (self.path / MANIFEST).exists():
-            self.manifest = json.loads((self.path / MANIFEST).read_text())
         for leftover in [*self.path.glob(f"{PARTIAL}*"), *self._members.glob(f"{PARTIAL}*")]:
             leftover.unlink()
         return self
@@ -53,6 +51,14 @@ class RunFolder:
         if self._storage:
             self._storage.engine.dispose()
         self._lock.release()
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        file = self.path / MANIFEST
+        try:
+            return json.loads(file.read_text()) if file.exists() else {}
+        except ValueError as error:
+            raise AutoForestError(f"{file} is damaged; delete its folder, or use --fresh, to start again.") from error
 
     def write_manifest(self, manifest: dict[str, Any]) -> None:
         if manifest != self.manifest:

@@ -6,7 +6,7 @@ from automl_forest.contract.errors import AutoForestError
 from automl_forest.contract.recipe import Member
 from automl_forest.contract.registry import Registry
 from automl_forest.contract.specs import Params, Problem
-from automl_forest.training.monotone import refuse_breakers
+from automl_forest.training.monotone import refuse_non_monotone
 
 
 class SearchSpace:
@@ -27,7 +27,7 @@ class SearchSpace:
             stages = [name for name in registry.names("stage") if registry.stage(name).suits(problem)]
         learners = [*learners, *(start.learner for start in starts)]
         stages = list(dict.fromkeys([*stages, *(name for start in starts for name in start.stages)]))
-        refuse_breakers([*map(registry.learner, learners), *map(registry.stage, stages)], problem)
+        refuse_non_monotone([*map(registry.learner, learners), *map(registry.stage, stages)], problem)
         self.learners = [name for name in dict.fromkeys(learners) if registry.learner(name).builder(problem.task)]
         if not self.learners:
             raise AutoForestError(f"None of the learners can do a {problem.task} task.")

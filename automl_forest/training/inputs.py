@@ -37,7 +37,7 @@ class MemberInput:
     """Makes the same columns for the unlabelled rows, which few learners ask for."""
 
     def take(self, rows: np.ndarray) -> np.ndarray:
-        is_every_row = len(rows) == len(self.blocks[0])
+        is_every_row = np.array_equal(rows, np.arange(len(self.blocks[0])))
         return join([np.asarray(block) if is_every_row else block[rows] for block in self.blocks])
 
 

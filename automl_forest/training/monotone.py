@@ -21,7 +21,7 @@ ROUNDING = 1e-6
 """A fall of this share of the largest prediction is float32's, and not the model's."""
 
 
-def refuse_breakers(components: Iterable[Component], problem: Problem) -> None:
+def refuse_non_monotone(components: Iterable[Component], problem: Problem) -> None:
     """Refuse the learners and stages that would not keep the constraints."""
     if breakers := [each.name for each in components if each.breaks_monotone(problem)]:
         loss = " under a quantile loss" if problem.quantile is not None else ""

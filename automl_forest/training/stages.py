@@ -109,11 +109,11 @@ class StageFit:
         transformer = make(stage.transformer, self.params, self.seed, n_threads)
         fitted = FittedStage(stage.name, transformer, stage.form, encoder, stage.replaces_input)
         training = self._fit_transform(fitted, fitted.input(table), data, rows, n_threads)
-        if len(rows) == len(data):
+        if np.array_equal(rows, everything):
             return StageOutput(fitted, training)
         features = np.empty((len(data), training.shape[1]), np.float32)
         features[rows] = training
-        others = np.setdiff1d(everything, rows, assume_unique=True)
+        others = np.setdiff1d(everything, rows)
         features[others] = fitted.transform(data.table.take(others))
         return StageOutput(fitted, features)
 

@@ -17,7 +17,7 @@ from automl_forest.training.fits import Fit, FoldFit, OutOfBagFit, Refit
 from automl_forest.training.fitter import Blueprint, learns_all_targets
 from automl_forest.training.inputs import MetaFeatures, dataset_to_learn
 from automl_forest.training.job import Job, first_error
-from automl_forest.training.monotone import refuse_breakers
+from automl_forest.training.monotone import refuse_non_monotone
 from automl_forest.training.needs import fit_bytes, useful_threads
 from automl_forest.training.stage_cache import StageCache, StageError, StageRun, stage_key
 from automl_forest.training.stages import FittedStage, StageFit, is_supervised
@@ -80,7 +80,9 @@ class Trainer:
         if self._builder(job) is None:
             task = f"a {data.task} task" if job.baseline is None else "the regression of a residual layer"
             raise AutoForestError(f"The learner {member.learner!r} cannot do {task}.")
-        refuse_breakers([self.registry.learner(member.learner), *map(self.registry.stage, member.stages)], data.problem)
+        refuse_non_monotone(
+            [self.registry.learner(member.learner), *map(self.registry.stage, member.stages)], data.problem
+        )
         if self.scheduler.executor.imports_on_other_threads:
             self.preload([member.learner], member.stages)
         stages = [

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import table
+from support import STORED, table
 
 from automl_forest import AutoForestWarning, load
 from automl_forest.cli.fitting.targets import is_classification, labels
@@ -17,7 +17,6 @@ from automl_forest.contract.registry import Registry
 
 X, value, label = table()
 rng = np.random.default_rng(0)
-STORED = Path(__file__).parents[1] / "stored"
 
 
 def write(name, content):

@@ -41,7 +41,9 @@ class Centring(TransformerMixin, BaseEstimator):
 
 def test_the_checks_catch_faults():
     with pytest.raises(AssertionError, match="learned next to nothing"):
-        check_learner(Learner("dummy", classifier=DummyClassifier))
+        check_learner(Learner("knn", classifier=DummyClassifier))  # It has the name of a sound one.
+    with pytest.raises(ZeroDivisionError):  # A search would pass over it in silence.
+        check_learner(Learner("dummy", classifier=DummyClassifier, resize=lambda *_: {"rate": 1 / 0}))
     with pytest.raises(AssertionError, match="same alone"):
         check_stage(Stage("centring", transformer=Centring))
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
-from support import classifier, regressor, table
+from support import classifier, encoded, regressor, table
 
 from automl_forest.contract.errors import AutoForestError, AutoForestWarning
 from automl_forest.data import schema as schema_module
@@ -21,11 +21,6 @@ EVERY_KIND = ["linear", "svm", "knn", "naive_bayes", "random_forest", "lightgbm"
 @pytest.fixture(scope="module")
 def model():
     return classifier(learners=EVERY_KIND, stages=["target_encoding", "arithmetic"], cv=2).fit(X, label)
-
-
-def encoded(column, new=None):
-    frame = pd.DataFrame({"it": column})
-    return Schema.learn(frame).encode(frame if new is None else pd.DataFrame({"it": new})).values
 
 
 def test_a_row_scores_the_same_alone_or_in_any_batch(model):
@@ -110,11 +105,6 @@ def test_dates_in_any_spelling(dates):
 def test_a_zone_aware_column_is_read_in_utc():
     moments = pd.date_range("2021-03-01", periods=5, freq="7h", tz="UTC")
     np.testing.assert_array_equal(encoded(moments, moments.tz_convert("Asia/Tokyo")), encoded(moments))
-
-
-def test_ambiguous_dates_are_not_guessed():
-    with pytest.raises(AutoForestError, match="day first or month first"):
-        encoded(["01/02/2020", "03/04/2020"])
 
 
 def test_text_in_a_numeric_column(model):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from support import classifier, table
+from support import classifier, encoded, table
 
 from automl_forest import AutoForestError, AutoForestWarning, load
 from automl_forest.contract.cells import Cells
@@ -22,11 +22,6 @@ def learned(column, name="it", declared=None):
     """What a column is taken for, beside another one."""
     frame = pd.DataFrame({name: column}).assign(other=lambda frame: np.arange(len(frame)) % 2)
     return Schema.learn(frame, columns=declared and {name: declared}).columns[0]
-
-
-def encoded(column, new=None):
-    frame = pd.DataFrame({"it": column})
-    return Schema.learn(frame).encode(frame if new is None else pd.DataFrame({"it": new})).values
 
 
 def values(column, declared=None):

@@ -158,3 +158,13 @@ def test_many_classes_make_a_narrow_layer():
 def test_importances_are_by_input_column():
     importances = classifier().fit(X.assign(same=1)[["same", "kind", "a", "b"]], label).feature_importances_
     assert importances[0] == 0 and importances.argmax() == 2
+
+
+def test_members_that_are_written_alike_all_stay():
+    layer = [{"learner": "extra_trees", "seed": seed} for seed in (0, 1, 0)]
+    assert len(classifier(recipe={"layers": [layer]}, learners=None).fit(X, label).predict_members(X)) == 3
+
+
+def test_one_description_can_be_given_twice():
+    bayes = Learner("bayes", classifier="sklearn.naive_bayes:GaussianNB")
+    assert classifier(learners=[bayes], final_learner=bayes, plugins=[bayes]).fit(X, label).score(X, label) > 0.8

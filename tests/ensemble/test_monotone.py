@@ -161,7 +161,7 @@ def test_the_command_line_takes_them(command, in_threads):
     fit = ["fit", "train.csv", "--target", "value", "--learners", "lightgbm", "--n-trials", 1, "--out", "m.model"]
     command(*fit, "--monotone", "age=1", "--monotone", "price=-1")
     assert_monotone(load("m.model"))
-    with pytest.raises(SystemExit):
+    with pytest.raises(SystemExit, match="--monotone takes NAME=1"):
         command(*fit, "--monotone", "age")
 
 

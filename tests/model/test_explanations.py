@@ -1,12 +1,11 @@
 from math import comb
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.feature_selection import SelectFromModel
-from support import classifier, regressor, search, table
+from support import STORED, classifier, regressor, search, table
 
 from automl_forest import AutoForestRegressor, load
 from automl_forest.contract.errors import AutoForestError
@@ -14,7 +13,6 @@ from automl_forest.model import diagnostics
 from automl_forest.model.explanation import Dependence, Importances
 
 X, value, label = table()
-STORED = Path(__file__).parents[1] / "stored"
 
 
 def numbers(n_columns, n_rows=300):
@@ -125,10 +123,7 @@ def test_dependence_follows_a_known_slope_and_known_levels():
 def test_importances_are_there_when_time_has_run_out(learner, grace, method, monkeypatch, tmp_path):
     monkeypatch.setattr(diagnostics, "GRACE_SECONDS", grace)
     measure = diagnostics.held_out_importance
-    for home in ("automl_forest.model.diagnostics", "automl_forest.estimators.auto"):
-        monkeypatch.setattr(
-            f"{home}.held_out_importance", lambda *given: measure(*given[:3], given[3] - 601), raising=False
-        )
+    monkeypatch.setattr(diagnostics, "held_out_importance", lambda *given: measure(*given[:3], given[3] - 601))
     model = search(AutoForestRegressor, learners=[learner], n_trials=1, time_limit=600).fit(X.assign(same=1), value)
     model.save(tmp_path / "model")
     shares = load(tmp_path / "model").feature_importances_
@@ -154,3 +149,11 @@ def test_a_model_of_an_earlier_version_says_what_it_lacks():
         with pytest.raises(AutoForestError, match=r"earlier version.*fit it again"):
             ask(rows)
     assert model.explain(rows[:1], background=rows[1:]).to_numpy().any()
+
+
+def test_each_column_of_text_has_its_own_importance():
+    words = np.random.default_rng(0).choice(list("abcdefghij"), (2, len(label), 5))
+    remark, review = ([" ".join(row) for row in part] for part in words)
+    texts = pd.DataFrame({"remark": remark, "review": [f"{text} {word}" for text, word in zip(review, label)]})
+    shares = search(learners=["linear"], stages=None, n_trials=1).fit(texts, label).feature_importances_
+    assert shares[1] > 0.9

@@ -1,6 +1,5 @@
 import json
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,7 @@ from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingCla
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import FunctionTransformer
-from support import classifier, python, search, table
+from support import STORED, classifier, python, search, table
 
 from automl_forest import Learner, Storable, hookimpl, load
 from automl_forest.contract.errors import AutoForestError
@@ -18,7 +17,6 @@ from automl_forest.ensemble.predictor import MetaEncoder
 from automl_forest.model import archive, foreign
 
 X, value, label = table()
-STORED = Path(__file__).parents[1] / "stored"
 
 
 @pytest.fixture
@@ -157,3 +155,18 @@ def test_a_full_disk_leaves_the_previous_model_whole(path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         model.save(path)
     assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+
+
+def test_parameters_from_numpy_can_be_saved(path):
+    start = {"learner": "knn", "params": {"n_neighbors": np.int64(5)}}
+    search(starts=[start], n_trials=1, run_dir=path.with_suffix(".run")).fit(X, label).save(path)
+    assert '{"n_neighbors": 5}' in json.dumps(load(path).leaderboard_["params"].tolist())
+
+
+def test_damage_inside_the_compressed_state_is_explained(path):
+    classifier().fit(X, label).save(path)
+    content = bytearray(path.read_bytes())
+    content[content.index(b"state.json") + len("state.json")] = 0xFF
+    path.write_bytes(content)
+    with pytest.raises(AutoForestError, match="damaged"):
+        load(path)

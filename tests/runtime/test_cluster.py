@@ -9,6 +9,7 @@ import pytest
 from distributed import Client
 from sklearn.naive_bayes import GaussianNB
 from support import search, table
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from automl_forest import Learner, hookimpl, load
 
@@ -90,3 +91,14 @@ def test_a_cluster_gives_the_local_result_uses_a_new_worker_and_survives_a_lost_
 
     with pytest.raises(ValueError, match="time"):
         search(executor=client, learners=Hung(), time_limit=2).fit(X, label)
+
+
+def test_a_worker_gets_its_threads_back(cluster):
+    def blas_threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    client = cluster[0]
+    search(executor=client, n_trials=1).fit(X, label)  # Loads the libraries.
+    client.run(lambda: threadpool_limits(2, "blas") and None)
+    search(executor=client, n_trials=1).fit(X, label)
+    assert list(client.run(blas_threads).values()) == [{2}]

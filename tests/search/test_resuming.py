@@ -13,7 +13,7 @@ import pytest
 from sklearn.metrics import accuracy_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
-from support import python, search, table
+from support import STORED, python, search, table
 
 from automl_forest import AutoForestError, AutoForestRegressor, AutoForestWarning, CascadeClassifier, Learner, load
 from automl_forest.contract.registry import Registry
@@ -22,7 +22,6 @@ from automl_forest.search.run_folder import RunFolder, forget
 from automl_forest.training.fits import Fit
 
 X, value, label = table()
-STORED = Path(__file__).parents[1] / "stored"
 
 
 @pytest.fixture
@@ -208,7 +207,8 @@ def test_run_folders_of_every_format_resume(stored, tmp_path, fitted_keys):
         assert set(scores) <= fitted_keys and "read differently" in " ".join(model.notes_)
         assert model.oof_score_ < 0.6 * min(scores.values())
     elif stored.name == "format-1-plain.run":
-        assert not fitted_keys & set(scores) and not model.notes_
+        assert not fitted_keys & set(scores)
+        assert model.notes_ == [f"The search went on from {len(scores)} member(s) of the run folder."]
         assert board["score"][list(scores)].tolist() == list(scores.values())
     fitted_keys.clear()
     assert len(model.fit(features, table["y"]).leaderboard_) == len(scores) + 2 and len(fitted_keys) == 1
@@ -229,3 +229,12 @@ def test_recipes_of_every_format_give_the_same_model(stored):
     model.fit(table[["size", "kind"]], table["y"])
     expected = json.loads(stored.with_suffix(".predictions.json").read_text())
     np.testing.assert_allclose(model.predict_proba(table.head(6)), expected, atol=1e-3)
+
+
+def test_a_damaged_manifest_is_named_and_can_be_forgotten(tmp_path):
+    search(run_dir=tmp_path, n_trials=1).fit(X, label)
+    (tmp_path / "automl-forest.json").write_text("{")
+    with pytest.raises(AutoForestError, match="is damaged"):
+        search(run_dir=tmp_path, n_trials=1).fit(X, label)
+    forget(tmp_path)
+    assert len(search(run_dir=tmp_path, n_trials=1).fit(X, label).leaderboard_) == 1

@@ -4,6 +4,7 @@ import sys
 import threading
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 import optuna
@@ -62,11 +63,11 @@ def test_trials_vary_the_members_that_work_and_start_before_the_portfolio_ends()
     starts = [Start({"alpha": alpha, "tol": 1e-3, "max_iter": 77}) for alpha in np.linspace(1e-4, 1e-2, 30).tolist()]
     ridge = Learner("ridge", regressor="sklearn.linear_model:Ridge", space=space, portfolio=lambda _: starts)
     trials = search(AutoForestRegressor, learners=ridge, n_trials=24).fit(X, value).study_.trials
-    members = {trial.user_attrs["row"]["key"]: trial.user_attrs["row"] for trial in trials if "row" in trial.user_attrs}
+    members = {trial.user_attrs["row"]["key"]: trial.user_attrs["row"] for trial in trials}
     children = [
         (trial.user_attrs["row"]["params"], members[trial.user_attrs["parent"]]["params"])
         for trial in trials
-        if {"row", "parent"} <= trial.user_attrs.keys()
+        if "parent" in trial.user_attrs
     ]
     assert len(children) >= 6 and all(child["max_iter"] == 77 and child != parent for child, parent in children)
     assert any(child["alpha"] == parent["alpha"] or child["tol"] == parent["tol"] for child, parent in children)
@@ -266,7 +267,7 @@ def test_progress_is_quiet_in_a_pipe_and_shown_in_a_terminal(capfd, monkeypatch)
 
 def test_progress_updates_one_notebook_cell(monkeypatch):
     shown = []
-    monkeypatch.setattr("rich.console._is_jupyter", lambda: True)
+    monkeypatch.setattr(progress, "Console", partial(progress.Console, force_jupyter=True))
     publisher = InteractiveShell.instance().display_pub
     monkeypatch.setattr(
         publisher, "publish", lambda data, update=False, **_: shown.append((update, data["text/plain"]))

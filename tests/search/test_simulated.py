@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from simulation import cluster, learner, machine, most_at_once, simulate
 from sklearn.decomposition import PCA
@@ -228,6 +228,7 @@ def fated(fates, finished):
 
 
 @settings(derandomize=True, deadline=None, max_examples=25)
+@example(["fine"], 2, 30, True, 10)
 @given(FATES, st.sampled_from([1, 2, 7]), st.sampled_from([30, 100]), st.booleans(), st.integers(0, 100))
 def test_under_random_failures_the_deadline_holds_and_no_finished_member_is_lost(fates, cores, limit, can_kill, moment):
     finished = Counter()
@@ -240,6 +241,7 @@ def test_under_random_failures_the_deadline_holds_and_no_finished_member_is_lost
             )
         except AutoForestError as error:
             assert "No member could be fitted" in str(error) or "No learner finished" in str(error)
+            assert set(fates) != {"fine"}
             return
     board = model.leaderboard_.set_index("key")
     assert executor.now() <= limit and board.index.is_unique

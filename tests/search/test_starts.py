@@ -69,6 +69,11 @@ def test_a_bad_start_is_refused_with_its_cause(starts, cause):
         search(AutoForestRegressor, starts=starts).fit(X, value)
 
 
+def test_a_start_cannot_transform_classes():
+    with pytest.raises(AutoForestError, match="'log_target', which needs numbers"):
+        search(starts=[{"learner": "linear", "stages": ["log_target"]}]).fit(X, label)
+
+
 def test_starts_on_the_command_line(command, tmp_path, in_threads):
     X.assign(label=label).to_csv("train.csv", index=False)
     fit = ["fit", "train.csv", "--target=label", "--n-trials=1", "--learners=linear", "--starts=starts.json"]

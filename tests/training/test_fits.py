@@ -99,3 +99,11 @@ def test_the_users_own_boosters_get_one_thread_and_a_seed_and_leave_no_litter(tm
     ours = shipped(regressor(learners=[catboost.CatBoostRegressor(iterations=3, random_seed=7)], cv=2).fit(X, value))[0]
     assert ours.random_seed_ == 7
     assert not list(Path().iterdir()) and not capfd.readouterr().out
+
+
+@pytest.mark.parametrize("stages", [[], ["target_encoding"]])
+def test_a_bootstrap_fold_pairs_each_row_with_its_own_target(stages):
+    rows, values, _ = table(300)
+    drawn = np.random.default_rng(0).integers(300, size=300)
+    cv = [(drawn, np.setdiff1d(np.arange(300), drawn))]
+    assert regressor(learners=["linear"], stages=stages, cv=cv).fit(rows, values).oof_score_ < 0.4 * values.std()

@@ -46,8 +46,7 @@ class Costs:
         return costs
 
     def total(self, model: Model) -> float:
-        folds = [fold for layer in model.layers for member in layer.members for fold in member.folds]
-        return sum(self.by_id.get(part, 0.0) for part in _ids(folds))
+        return sum(self.by_id.get(part, 0.0) for part in _ids(model.folds))
 
     def by_part(self, folds: Sequence[FittedFold], paid: Iterable[FittedFold] = ()) -> np.ndarray:
         """Folds by parts: the cost of each part that the fold needs and the ``paid`` folds do not."""

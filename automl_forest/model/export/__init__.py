@@ -12,9 +12,7 @@ from automl_forest.model.files import File, check_writable, replacing
 from automl_forest.model.result import Result
 
 
-def export(
-    result: Result, path: File, threshold: float | None = None, X: Any = None, registry: Registry | None = None
-) -> None:
+def export(result: Result, path: File, threshold: float | None, X: Any, registry: Registry) -> None:
     """The file is left in place only if onnxruntime predicts as the model does, on made-up rows and on ``X``."""
     if missing := [name for name in ("onnx", "onnxruntime") if not find_spec(name)]:
         raise AutoForestError(f"Export needs {' and '.join(missing)}: pip install 'automl-forest[onnx]'.")
@@ -24,7 +22,7 @@ def export(
 
     check_writable(path)
     inputs = Inputs(result.schema, X)
-    outputs = convert(result, inputs.table(), threshold, registry or Registry())
+    outputs = convert(result, inputs.table(), threshold, registry)
     content = serialise(list(inputs.tensors.values()), outputs, inputs.description(), result.target)
     check(content, result, threshold, inputs)
     with replacing(path) as partial:

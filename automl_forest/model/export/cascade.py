@@ -184,11 +184,10 @@ def _corrected(correction: Correction, blend: Array, outputs: dict[int, Array]) 
 
 def _decide(result: Result, probabilities: Array, threshold: float | None) -> Array:
     """The position of each row's class."""
-    decision, positive = result.decision, result.target.positive
+    decision = result.decision
     assert decision is not None
     if threshold is not None:
-        check_threshold(threshold, result.target)
-        return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
+        return result.at_threshold(probabilities, threshold)
     if decision.cuts is None:
         return (probabilities * decision.class_weights).argmax(axis=1)
     return (probabilities @ np.arange(probabilities.shape[1])[:, None] > decision.cuts).sum(axis=1)

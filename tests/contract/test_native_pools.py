@@ -1,7 +1,7 @@
 import numpy  # noqa: F401  # It loads BLAS.
 from threadpoolctl import threadpool_limits
 
-from automl_forest.runtime.native_pools import native_pools, one_blas_thread
+from automl_forest.contract.native_pools import native_pools, one_blas_thread
 
 
 def blas_threads():
