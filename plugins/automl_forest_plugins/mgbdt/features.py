@@ -1,6 +1,8 @@
 """Hidden layers as features that give no training row's label away."""
 
+from collections.abc import Sequence
 from copy import deepcopy
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -19,12 +21,18 @@ from .losses import CrossEntropy, Loss, SquaredError, one_hot, standardised
 N_FOLDS = 5
 
 
+@dataclass(repr=False, eq=False)
 class MGBDTFeatures(MGBDT):
     """The last hidden layer, cross-fitted. The parameters are those of `MGBDTClassifier`.
 
     Separately trained stacks would each invent their own axes. Here every fold continues one label-free
     start, so that a column means the same in all of them. New rows get the mean over the folds.
+    By default it has one hidden layer, which needs no inverse: a tenth of the time, for features as good.
     """
+
+    hidden: Sequence[int] = (8,)
+    _: KW_ONLY
+    epochs: int = 10
 
     def fit(
         self,

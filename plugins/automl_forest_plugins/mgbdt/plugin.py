@@ -26,7 +26,7 @@ def space(trial: Trial) -> Params:
 
 def cost(problem: Problem, params: Params) -> float:
     """Each fold boosts a forward map for every layer, and an inverse for every layer but the first."""
-    widths, epochs = [problem.n_features, *params.get("hidden", (8, 8))], params.get("epochs", 20)
+    widths, epochs = [problem.n_features, *params.get("hidden", (8,))], params.get("epochs", 10)
     inputs = widths[:-1] + widths[2:]
     rounds, depth = params.get("rounds", 5), params.get("max_depth", 5)
     growing = sum(1e-3 + n * (2e-5 * 2**depth + 6e-9 * depth * problem.n_rows) * rounds / 5 for n in inputs)
