@@ -44,22 +44,26 @@ def uses_threads(estimator: Any) -> bool:
 def accepted(method: Callable[..., Any], **offered: Any) -> dict[str, Any]:
     """Those of the offered keyword arguments that the method takes. Weights also reach the estimators inside one."""
     named = inspect.signature(method).parameters
+    weights = offered.pop("sample_weight", None)
     arguments = {name: value for name, value in offered.items() if name in named and value is not None}
-    if offered.get("sample_weight") is not None and (keyword := weight_keyword(method)):
-        arguments[keyword] = offered["sample_weight"]
+    if weights is not None and (keyword := weight_keyword(method)):
+        arguments[keyword] = weights
     return arguments
 
 
 def weight_keyword(method: Callable[..., Any]) -> str | None:
     """The keyword through which sample weights reach whatever does the fitting, if they can."""
     owner, parameters = getattr(method, "__self__", None), inspect.signature(method).parameters
-    if "sample_weight" in parameters:
+    takes_any_keyword = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    # In scikit-learn 1.6 a vote names the weights, and yet only hands them on.
+    hands_them_on = takes_any_keyword and hasattr(owner, "estimators")
+    if "sample_weight" in parameters and not hands_them_on:
         return "sample_weight"
     if isinstance(owner, Pipeline):
         name, last = owner.steps[-1]
         keyword = weight_keyword(last.fit) if hasattr(last, "fit") else None
         return keyword and f"{name}__{keyword}"
-    if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+    if not takes_any_keyword:
         return None
     # A vote or a grid search hands its keywords to the estimators that it wraps, so all of them must agree.
     keywords = {weight_keyword(inner.fit) for inner in _inner_estimators(owner) if hasattr(inner, "predict")}
