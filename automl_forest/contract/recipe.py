@@ -49,7 +49,8 @@ def _plain(value: Any) -> Any:
         return {name: _plain(item) for name, item in value.items()}
     if type(value) in (list, tuple):
         return type(value)(map(_plain, value))
-    return value.tolist() if hasattr(value, "tolist") else value
+    is_from_numpy = hasattr(value, "tolist") and not isinstance(value, type)  # np.float32 itself is a dtype.
+    return value.tolist() if is_from_numpy else value
 
 
 def digest(data: object) -> str:

@@ -12,6 +12,7 @@ from support import STORED, classifier, python, search, table
 
 from automl_forest import Learner, Storable, hookimpl, load
 from automl_forest.contract.errors import AutoForestError
+from automl_forest.contract.recipe import Member
 from automl_forest.contract.registry import Registry
 from automl_forest.ensemble.predictor import MetaEncoder
 from automl_forest.model import archive, foreign
@@ -161,6 +162,7 @@ def test_parameters_from_numpy_can_be_saved(path):
     start = {"learner": "knn", "params": {"n_neighbors": np.int64(5)}}
     search(starts=[start], n_trials=1, run_dir=path.with_suffix(".run")).fit(X, label).save(path)
     assert '{"n_neighbors": 5}' in json.dumps(load(path).leaderboard_["params"].tolist())
+    assert Member("any", {"dtype": np.float32}).params == {"dtype": np.float32}
 
 
 def test_damage_inside_the_compressed_state_is_explained(path):
